@@ -1,0 +1,45 @@
+"""Compile every module in tokcore/_kernels. A failed compile fails the install."""
+
+import os
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, find_packages, setup
+
+KERNELS = Path("tokcore/_kernels")
+SANITIZE = os.environ.get("TOKCORE_SANITIZE") == "1"
+CORES = os.cpu_count() or 1
+
+# Fixed alignment keeps an unrelated edit from moving a hot loop, which would read as a change in speed.
+OPTIMISED = ["-O3", "-g0", "-falign-functions=64", "-falign-loops=32", "-fno-plt", "-fvisibility=hidden"]
+SANITIZED = ["-O1", "-g", "-fsanitize=address,bounds", "-fno-sanitize-recover=all", "-fno-omit-frame-pointer"]
+
+extensions = [
+    Extension(
+        ".".join(source.with_suffix("").parts),
+        [str(source)],
+        include_dirs=[str(KERNELS)],
+        depends=[str(header) for header in KERNELS.glob("*.h")],
+        extra_compile_args=SANITIZED if SANITIZE else OPTIMISED,
+        extra_link_args=["-fsanitize=address,bounds"] if SANITIZE else [],
+    )
+    for source in sorted(KERNELS.glob("[!_]*.py"))
+]
+
+setup(
+    packages=[*find_packages(include=["tokcore*", "tokwatch*"]), "tokwatch.page"],
+    package_dir={"tokwatch.page": "dashboard"},
+    package_data={"tokwatch.page": ["*", "**/*"]},
+    ext_modules=cythonize(
+        extensions,
+        build_dir="build/sanitized" if SANITIZE else "build/cython",
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": SANITIZE,
+            "wraparound": False,
+            "cdivision": True,
+            "auto_pickle": False,
+        },
+    ),
+    options={"build_ext": {"parallel": CORES}},
+)

@@ -1,0 +1,1 @@
+"""Judge commits by paired benchmarks, name the culprit, and keep the history."""
