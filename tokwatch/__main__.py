@@ -1,0 +1,5 @@
+import sys
+
+from tokwatch.cli import main
+
+sys.exit(main())

@@ -1,0 +1,52 @@
+"""The `tokwatch` command. Each sub-command is a module of this package with `configure` and `run`."""
+
+import argparse
+import importlib
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+
+from tokwatch.errors import TokwatchError
+
+COMMANDS = {
+    "gate": "time two commits against each other, and fail on a regression",
+    "nightly": "pull the history, gate, bisect, record, push and build the dashboard",
+    "accept": "accept a regression, so that the gate passes again",
+    "backfill": "fill in the history of a range of commits",
+    "calibrate": "measure this machine's false alarms and smallest detectable slowdowns",
+    "push": "upload results to a Hugging Face dataset",
+    "pull": "download results from a Hugging Face dataset",
+    "steps": "find lasting changes in the history",
+    "dashboard": "build the dashboard",
+    "peers": "race tokcore against other tokenizers",
+}
+COULD_NOT_JUDGE = 2
+INTERRUPTED = 128 + signal.SIGINT
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one sub-command and return its exit status. Status 1 is kept for regressions, so no error gives it."""
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="tokwatch", description="Catch performance regressions in an asv project.")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    try:
+        for name, summary in COMMANDS.items():
+            command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+            # Importing them all would make every command wait for pandas and plotly.
+            if arguments[:1] == [name]:
+                module = importlib.import_module(f"{__name__}.{name}")
+                module.configure(command)
+                command.set_defaults(run=module.run)
+        args = parser.parse_args(arguments)
+        status: int = args.run(args)
+    except (TokwatchError, OSError) as error:
+        print(f"tokwatch: {error}", file=sys.stderr)
+        return COULD_NOT_JUDGE
+    except KeyboardInterrupt:
+        print("tokwatch: interrupted", file=sys.stderr)
+        return INTERRUPTED
+    except Exception:
+        traceback.print_exc()
+        return COULD_NOT_JUDGE
+    return status

@@ -1,0 +1,263 @@
+"""Run records: what one run measured and decided, as an immutable file named after its content.
+
+A record is JSON Lines: the run on the first line, then one case a line. docs/records.md describes each field.
+Fields may be added within a format, with a default. Changing the meaning of one needs a new format.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from tokwatch.errors import TokwatchError
+from tokwatch.files import write_atomically
+from tokwatch.privacy import scrub
+
+FORMAT = 1
+RECORDS_FOLDER = "runs"
+
+Kind = Literal["gate", "nightly", "backfill", "asv", "peers"]
+Instrument = Literal["cpu", "wall", "value"]
+
+
+class Verdict(StrEnum):
+    REGRESSED = "regressed"
+    IMPROVED = "improved"
+    UNCHANGED = "unchanged"
+    INCONCLUSIVE = "inconclusive"
+    OUTPUT_CHANGED = "output changed"
+    BROKEN = "broken"
+    NEW = "new"
+    REMOVED = "removed"
+
+
+class Outcome(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    COULD_NOT_JUDGE = "could not judge"
+
+    @property
+    def exit_status(self) -> int:
+        return list(Outcome).index(self)
+
+
+class Value(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A part of a record."""
+
+
+class Commit(Value, frozen=True):
+    hash: str
+    subject: str = ""
+    date: datetime | None = None  # The committer's date.
+    parents: tuple[str, ...] = ()
+    depth: int | None = None  # How many commits it can reach: sorts ancestors first. Unknown in a shallow clone.
+
+
+class Machine(Value, frozen=True):
+    name: str
+    cpu: str = ""
+    cores: int = 0
+    arch: str = ""
+    os: str = ""
+    ram_bytes: int = 0
+
+
+class Environment(Value, frozen=True):
+    name: str = ""  # asv's name for it, as in the names of its result files.
+    python: str = ""
+    packages: dict[str, str] = {}
+    build_flags: dict[str, str] = {}
+
+
+class Accept(Value, frozen=True):
+    """A change that a maintainer has agreed to."""
+
+    case: str
+    commit: str
+    ratio: float
+    reason: str
+
+
+class Estimate(Value, frozen=True):
+    """Head over base, with its interval."""
+
+    ratio: float
+    low: float
+    high: float
+
+
+class Pair(Value, frozen=True):
+    """The samples that one fresh base process and one fresh head process gave on one instrument."""
+
+    instrument: Instrument
+    base: tuple[float, ...]
+    head: tuple[float, ...]
+
+
+class Comparison(Value, frozen=True):
+    """One case at head against one older commit."""
+
+    base: str
+    verdict: Verdict
+    estimate: Estimate | None = None  # From the instrument that decided.
+    instrument: Instrument | None = None
+    threshold: float | None = None  # Of that instrument, as a fraction: 0.02 is 2%.
+    estimates: dict[Instrument, Estimate] = {}
+    base_value: float | None = None
+    pairs: tuple[Pair, ...] = ()
+    cause: str = ""  # Why it is broken, inconclusive, removed or output changed.
+
+
+class Contender(Value, frozen=True):
+    """One library's part in a race."""
+
+    name: str
+    version: str = ""
+    samples: tuple[float, ...] = ()
+    exact: bool = True
+    note: str = ""
+
+
+class Case(Value, frozen=True):
+    name: str  # The label: llama3/encode-batch.
+    benchmark: str = ""  # asv's name: llama3.Llama3.time_encode_batch.
+    params: tuple[str, ...] = ()  # As asv writes them, one repr a parameter.
+    unit: str = "seconds"
+    version: str = ""
+    input_bytes: int | None = None
+    input_hashes: dict[str, str] = {}
+    higher_is_better: bool = False
+    value: float | None = None  # Head's median. None where it failed or was skipped.
+    samples: tuple[float, ...] = ()  # Head's, timed in turns.
+    failure: str = ""  # Why head has no value. Empty where it was skipped.
+    verdict: Verdict | None = None  # Of both comparisons together. None where nothing was compared.
+    comparison: Comparison | None = None  # Against the run's base.
+    reference: Comparison | None = None  # Against this case's reference, where that is another commit.
+    next_reference: str | None = None  # This case's reference after this night.
+    culprit: str | None = None
+    suspects: tuple[str, ...] = ()  # Oldest first, where bisection could not narrow it to one commit.
+    contenders: tuple[Contender, ...] = ()
+    asv: dict[str, Any] = {}  # What an imported asv result holds beyond the fields above.
+
+
+class Run(Value, frozen=True):
+    kind: Kind
+    started: datetime
+    head: Commit
+    machine: Machine
+    base: Commit | None = None
+    outcome: Outcome | None = None  # None where nothing was judged.
+    cause: str = ""  # Why the run as a whole could not be judged.
+    notes: tuple[str, ...] = ()
+    elapsed_s: float = 0.0
+    project: str = ""
+    project_url: str = ""
+    commit_url: str = ""  # A commit's hash appended to this gives its page.
+    environment: Environment = Environment()
+    commits: tuple[Commit, ...] = ()  # Others that the cases name: references, culprits and suspects.
+    accepts: tuple[Accept, ...] = ()  # Those that took effect in this run.
+    benchmarks: dict[str, dict[str, Any]] = {}  # Entries of asv's benchmarks.json.
+    asv: dict[str, Any] = {}  # What an imported asv file holds beyond the fields above.
+    cases: tuple[Case, ...] = ()
+
+    def commit(self, commit_hash: str) -> Commit:
+        """Return what this record knows of a commit."""
+        known = (self.head, self.base, *self.commits)
+        return next((commit for commit in known if commit and commit.hash == commit_hash), Commit(commit_hash))
+
+
+class NewerFormatError(TokwatchError):
+    """The record was written by a later release."""
+
+
+class _Stamp(msgspec.Struct):
+    format: int
+
+
+_STAMP, _RUN, _CASE = msgspec.json.Decoder(_Stamp), msgspec.json.Decoder(Run), msgspec.json.Decoder(Case)
+
+
+def without_local_detail(run: Run) -> Run:
+    """Return the run with tokens and local paths taken out of all its free text."""
+
+    def comparison(of: Comparison | None) -> Comparison | None:
+        return of and replace(of, cause=scrub(of.cause) if of.cause else "")
+
+    def case(of: Case) -> Case:
+        return replace(
+            of,
+            failure=scrub(of.failure) if of.failure else "",
+            comparison=comparison(of.comparison),
+            reference=comparison(of.reference),
+            contenders=tuple(replace(contender, note=scrub(contender.note)) for contender in of.contenders),
+        )
+
+    flags = {name: scrub(value) for name, value in run.environment.build_flags.items()}
+    return replace(
+        run,
+        cause=scrub(run.cause),
+        notes=tuple(map(scrub, run.notes)),
+        project_url=scrub(run.project_url),
+        commit_url=scrub(run.commit_url),
+        environment=replace(run.environment, build_flags=flags),
+        cases=tuple(map(case, run.cases)),
+    )
+
+
+def encode(run: Run) -> bytes:
+    """Return the record's bytes. Equal runs give equal bytes."""
+    run = without_local_detail(run)
+    header = {"format": FORMAT, **msgspec.to_builtins(replace(run, cases=()), order="deterministic")}
+    return msgspec.json.Encoder(order="deterministic").encode_lines([header, *run.cases])
+
+
+def decode(content: bytes, source: str | Path) -> Run:
+    """Parse a record. `source` names it in errors."""
+    header, _, cases = content.partition(b"\n")
+    try:
+        if (found := _STAMP.decode(header).format) > FORMAT:
+            raise NewerFormatError(
+                f"{source} is a run record of format {found}, and this tokwatch reads up to format {FORMAT}. "
+                "Upgrade tokwatch to open it."
+            )
+        return replace(_RUN.decode(header), cases=tuple(_CASE.decode_lines(cases)))
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise TokwatchError(f"{source} is not a whole run record: {error}.") from error
+
+
+def relative_path(run: Run, content: bytes) -> Path:
+    """Return where a record lives under the results folder. Names sort by time."""
+    started = run.started.astimezone(UTC)
+    digest = hashlib.sha256(content).hexdigest()[:16]
+    return Path(RECORDS_FOLDER, f"{started:%Y-%m}", f"{started:%Y%m%dT%H%M%SZ}-{run.kind}-{digest}.jsonl")
+
+
+def write(run: Run, results_dir: Path) -> Path:
+    """Store a run, and return its file. Storing it again changes nothing."""
+    content = encode(run)
+    path = results_dir / relative_path(run, content)
+    write_atomically(path, content)
+    return path
+
+
+def read(path: Path) -> Run:
+    return decode(path.read_bytes(), path)
+
+
+def paths(results_dir: Path) -> list[Path]:
+    """Return every record's file, oldest first."""
+    return sorted(results_dir.glob(f"{RECORDS_FOLDER}/*/*.jsonl"))
+
+
+def read_all(results_dir: Path, on_damage: Callable[[TokwatchError], None]) -> Iterator[Run]:
+    """Yield every record, oldest first. One that cannot be read is handed to `on_damage` and skipped."""
+    for path in paths(results_dir):
+        try:
+            yield read(path)
+        except TokwatchError as error:
+            on_damage(error)
