@@ -1,0 +1,1 @@
+"""Converters from other tokenizer formats to the content of a tokenizer.json."""
