@@ -5,7 +5,7 @@ Fields may be added within a format, with a default. Changing the meaning of one
 """
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
@@ -256,7 +256,11 @@ def paths(results_dir: Path) -> list[Path]:
 
 def read_all(results_dir: Path, on_damage: Callable[[TokwatchError], None]) -> Iterator[Run]:
     """Yield every record, oldest first. One that cannot be read is handed to `on_damage` and skipped."""
-    for path in paths(results_dir):
+    return read_each(paths(results_dir), on_damage)
+
+
+def read_each(files: Iterable[Path], on_damage: Callable[[TokwatchError], None]) -> Iterator[Run]:
+    for path in files:
         try:
             yield read(path)
         except TokwatchError as error:

@@ -1,0 +1,19 @@
+"""Summaries of one case's samples, in the terms that asv stores."""
+
+import math
+import statistics
+from collections.abc import Sequence
+
+HALF_Z_99 = 2.576 / 2
+
+
+def median_interval(samples: Sequence[float]) -> tuple[float, float]:
+    """Return the samples that enclose the true median 99 times in 100; with under a dozen, that is all of them."""
+    ordered = sorted(samples)
+    outside = max(0, int(len(ordered) / 2 - HALF_Z_99 * math.sqrt(len(ordered))) - 1)
+    return ordered[outside], ordered[-1 - outside]
+
+
+def quartiles(samples: Sequence[float]) -> tuple[float, float]:
+    lower, _, upper = statistics.quantiles(samples, method="inclusive")
+    return lower, upper
