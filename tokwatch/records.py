@@ -46,8 +46,8 @@ class Outcome(StrEnum):
         return list(Outcome).index(self)
 
 
-class Value(msgspec.Struct, frozen=True, omit_defaults=True):
-    """A part of a record."""
+class Value(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """A part of a record. These form no cycles, and a long history holds millions."""
 
 
 class Commit(Value, frozen=True):
@@ -111,6 +111,7 @@ class Comparison(Value, frozen=True):
     base_value: float | None = None
     pairs: tuple[Pair, ...] = ()
     cause: str = ""  # Why it is broken, inconclusive, removed or output changed.
+    elapsed_s: float = 0.0
 
 
 class Contender(Value, frozen=True):
@@ -139,10 +140,19 @@ class Case(Value, frozen=True):
     comparison: Comparison | None = None  # Against the run's base.
     reference: Comparison | None = None  # Against this case's reference, where that is another commit.
     next_reference: str | None = None  # This case's reference after this night.
+    accepted: bool = False  # The reference is an accepted commit later than the base, and decides alone.
     culprit: str | None = None
     suspects: tuple[str, ...] = ()  # Oldest first, where bisection could not narrow it to one commit.
     contenders: tuple[Contender, ...] = ()
     asv: dict[str, Any] = {}  # What an imported asv result holds beyond the fields above.
+
+    @property
+    def deciding(self) -> Comparison | None:
+        """The comparison that the verdict comes from."""
+        by_reference = self.reference and (
+            self.accepted or not self.comparison or self.comparison.verdict != self.verdict
+        )
+        return self.reference if by_reference else self.comparison
 
 
 class Run(Value, frozen=True):
@@ -155,6 +165,7 @@ class Run(Value, frozen=True):
     cause: str = ""  # Why the run as a whole could not be judged.
     notes: tuple[str, ...] = ()
     elapsed_s: float = 0.0
+    selection: str = ""  # The --bench pattern. Empty for all cases.
     project: str = ""
     project_url: str = ""
     commit_url: str = ""  # A commit's hash appended to this gives its page.

@@ -1,0 +1,102 @@
+"""The questions that tokwatch asks git. None of them changes the repository."""
+
+import os
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from tokwatch.errors import TokwatchError
+from tokwatch.records import Commit
+
+# Git sets these for its hooks. Passed on, they would aim a build's checkout at the user's own files.
+HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+
+
+def outside_hook() -> dict[str, str]:
+    """Return this process's environment without what ties git to one repository."""
+    return {name: value for name, value in os.environ.items() if name not in HOOK_VARIABLES}
+
+
+@dataclass(frozen=True)
+class Repo:
+    path: Path
+
+    def _run(self, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        command = ["git", "--no-optional-locks", "-c", "log.showSignature=false", "-C", str(self.path), *args]
+        return subprocess.run(command, input=stdin, capture_output=True, env=outside_hook(), check=False)
+
+    def _ask(self, *args: str) -> str:
+        done = self._run(*args)
+        if done.returncode:
+            reason = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+            raise TokwatchError(f"git {args[0]} failed in {self.path}: {reason}")
+        return done.stdout.decode(errors="replace").removesuffix("\n")
+
+    def find(self, revision: str) -> str | None:
+        """Return the full hash of a commit, or None if the repository lacks it."""
+        done = self._run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+        return None if done.returncode else done.stdout.decode().strip()
+
+    def resolve(self, revision: str) -> str:
+        if found := self.find(revision):
+            return found
+        advice = " The clone is shallow: run `git fetch --unshallow`." if self.is_shallow() else ""
+        raise TokwatchError(f"{revision!r} is not a commit in {self.path}.{advice}")
+
+    def commit(self, revision: str) -> Commit:
+        commit_hash = self.resolve(revision)
+        seconds, parents, subject = self._ask("log", "-1", "--format=%ct%n%P%n%s", commit_hash, "--").split("\n", 2)
+        depth = None if self.is_shallow() else int(self._ask("rev-list", "--count", commit_hash, "--"))
+        return Commit(commit_hash, subject, datetime.fromtimestamp(int(seconds), UTC), tuple(parents.split()), depth)
+
+    def is_shallow(self) -> bool:
+        return self._ask("rev-parse", "--is-shallow-repository") == "true"
+
+    def is_bare(self) -> bool:
+        return self._ask("rev-parse", "--is-bare-repository") == "true"
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        """Tell whether `newer` is `older` or descends from it. A missing commit is nobody's ancestor."""
+        return self._run("merge-base", "--is-ancestor", "--end-of-options", older, newer).returncode == 0
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        return self._run("merge-base", one, other).stdout.decode().strip() or None
+
+    def main_line(self, revisions: str, pathspecs: Sequence[str] = ()) -> list[str]:
+        """Return the commits of a range along first parents, oldest first: those that change `pathspecs`, if given."""
+        return self._ask(
+            "rev-list", "--first-parent", "--reverse", "--end-of-options", revisions, "--", *pathspecs
+        ).split()
+
+    def first_to_add(self, text: str, path: str, head: str) -> str | None:
+        """Return the commit on head's main line that first put `text` in a file."""
+        found = self._ask("log", "--first-parent", "--format=%H", "-s", f"-S{text}", head, "--", path).split()
+        return found[-1] if found else None
+
+    def files(self, commit: str, pathspecs: Sequence[str] = ()) -> dict[str, str]:
+        """Return the object id of each file of a commit, by path."""
+        # ls-tree takes no excluding pathspecs, so compare with the empty tree instead.
+        empty_tree = self._ask("hash-object", "-t", "tree", "--stdin")
+        fields = self._ask("diff-tree", "-r", "-z", "--no-abbrev", empty_tree, commit, "--", *pathspecs).split("\0")
+        return {path: status.split()[3] for status, path in zip(fields[::2], fields[1::2], strict=False)}
+
+    def read(self, commit: str, path: str) -> bytes | None:
+        done = self._run("cat-file", "blob", f"{commit}:{path}")
+        return None if done.returncode else done.stdout
+
+    def object_ids(self, files: Sequence[Path]) -> list[str]:
+        """Return the ids that these files' bytes would have in git."""
+        listing = b"".join(os.fsencode(file) + b"\n" for file in files)
+        return self._run("hash-object", "--no-filters", "--stdin-paths", stdin=listing).stdout.decode().split()
+
+    def has_object(self, object_id: str) -> bool:
+        return self._run("cat-file", "-e", object_id).returncode == 0
+
+    def edits(self, pathspecs: Sequence[str]) -> list[str]:
+        """Return the files of the working tree that are edited or new."""
+        if self.is_bare():
+            return []
+        entries = self._ask("status", "--porcelain", "-z", "--no-renames", "--", *pathspecs).split("\0")
+        return [entry[3:] for entry in entries if entry]

@@ -1,0 +1,44 @@
+"""Numbers and other people's words, made fit to show."""
+
+import math
+import re
+
+BYTES_PER_MB = 1e6
+SCALES = {
+    "seconds": ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")),
+    "bytes": ((1e9, "GB"), (BYTES_PER_MB, "MB"), (1e3, "kB"), (1.0, "B")),
+}
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def figure(value: float) -> str:
+    """Return three significant digits, or more before the point, and never an exponent."""
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}" if value else "0"
+
+
+def scale_for(value: float, unit: str) -> tuple[float, str]:
+    """Return the size and the name of the multiple of `unit` that suits a value."""
+    scales = SCALES.get(unit, ((1.0, unit),))
+    return next((scale for scale in scales if abs(value) >= scale[0]), scales[-1])
+
+
+def quantity(value: float, unit: str) -> str:
+    size, name = scale_for(value, unit)
+    return f"{figure(value / size)} {name}"
+
+
+def percent(ratio: float) -> str:
+    """Return a ratio as a signed change: 1.129 is "+12.9%"."""
+    return f"{ratio - 1:+z.1%}"
+
+
+def one_line(text: str) -> str:
+    """Return text without line breaks or anything else that a terminal would act on."""
+    return CONTROL.sub(" ", text)
+
+
+def markdown_text(text: str) -> str:
+    """Return Markdown that shows `text` as it is, in a paragraph or a table's cell, and links or mentions nothing."""
+    escaped = re.sub(r"[\\`*_\[\]<>|~&$!#]", r"\\\g<0>", one_line(text))
+    # GitHub finds mentions, issue numbers, addresses and emoji after it has undone escapes. A word joiner stops it.
+    return re.sub(r"(?<=[@#:])(?=[\w/])|(?<=www)(?=\.)", "&#8288;", escaped)
