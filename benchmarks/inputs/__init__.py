@@ -4,13 +4,14 @@ Each is fetched once into the user's cache folder. `python -m benchmarks.inputs`
 """
 
 import functools
+import hashlib
 import os
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from .downloads import from_hub, from_index
-from .store import InputError, Pin, obtain, sha256_of
+from .store import InputError, Pin, obtain
 
 __all__ = ["CORPORA", "MODELS", "NAMES", "InputError", "corpus", "own_prose", "path", "read_text", "sha256"]
 
@@ -41,7 +42,7 @@ def path(name: str) -> Path:
 def sha256(name: str) -> str:
     """Return an input's hash, without fetching it."""
     own = name == "prose.txt" and own_prose()
-    return sha256_of(own) if own else _pin(name).sha256
+    return _text_sha256(own) if own else _pin(name).sha256
 
 
 def corpus(name: str) -> str:
@@ -55,6 +56,12 @@ def read_text(file: Path) -> str:
         raise InputError(
             f"{file} is not UTF-8 text ({error.reason} at byte {error.start}). Save it as UTF-8."
         ) from None
+
+
+@functools.cache
+def _text_sha256(file: Path) -> str:
+    """Hash the text as the cases see it, so that a BOM or CRLF does not start a new history."""
+    return hashlib.sha256(read_text(file).encode()).hexdigest()
 
 
 @functools.cache

@@ -9,7 +9,7 @@ def main(names: list[str]) -> None:
     from tqdm import tqdm
 
     try:
-        for name in tqdm(names or NAMES, desc="inputs", unit="file", leave=False, delay=1):
+        for name in tqdm(names or NAMES, desc="inputs", unit="file", leave=False, disable=None):
             tqdm.write(str(path(name)))
     except InputError as error:
         sys.exit(str(error))

@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BUDGET ?= 150
+UPSTREAM_CASES := ^(bpe-gpt2|llama3|concurrent-4t|serialization)/|^train/bpe-small$$
+
+BIN := .venv/bin
+DEPENDENCIES := .venv/.dependencies
+PROJECT := .venv/.project
+KERNELS := $(wildcard $(addprefix tokcore/_kernels/*.,py pxd h))
+
+.PHONY: run test lint setup inputs lock
+
+# Gate the last change to tokcore and build the dashboard. The page is built whatever the verdict.
+run: inputs
+	@$(BIN)/python -m tokwatch gate --previous --budget $(BUDGET) --bench '$(UPSTREAM_CASES)'; \
+	verdict=$$?; $(BIN)/python -m tokwatch dashboard && exit $$verdict
+
+test: lint setup inputs
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m pytest $(PYTEST_FLAGS)
+
+lint: $(DEPENDENCIES)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+# Compile the working tree, and put the commands `tokcore` and `tokwatch` in .venv/bin.
+setup: $(PROJECT)
+
+inputs: $(DEPENDENCIES)
+	@echo "Checking the pinned models and corpora (40 MB to download, once)"
+	@$(BIN)/python -m benchmarks.inputs > /dev/null
+
+# Bring the lock file into line with pyproject.toml. LOCK_FLAGS=--upgrade also moves to the newest releases.
+lock: $(DEPENDENCIES)
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip compile --quiet pyproject.toml --extra test --universal --python-version 3.11 --no-annotate \
+		--custom-compile-command "make lock" --output-file requirements.lock $(LOCK_FLAGS)
+
+$(DEPENDENCIES): requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or later is needed: make PYTHON=..." if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --no-deps --no-compile --requirement requirements.lock
+	@touch $@
+
+# pip compiles every kernel. Where only kernels have changed, setup.py compiles just those.
+$(PROJECT): $(DEPENDENCIES) pyproject.toml setup.py $(KERNELS)
+	$(BIN)/python $(if $(filter-out $(KERNELS),$?),-m pip install --no-deps --no-build-isolation --editable .,setup.py --quiet build_ext --inplace)
+	@touch $@

@@ -1,0 +1,43 @@
+"""Training an empty BPE from a file, with the Whitespace pre-tokenizer and the default trainer."""
+
+import json
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from .case import ALL_CORES, Library, Work, case
+from .workloads import KB, PROSE, lines_of
+
+NEEDS = ("trainers.BpeTrainer", "pre_tokenizers.Whitespace")
+
+
+def training(library: Library, lines: Sequence[str], times: int) -> Work:
+    folder = tempfile.TemporaryDirectory()  # Lives as long as `run` does.
+    size = Path(folder.name, "corpus.txt").write_bytes("".join(f"{line}\n" for line in lines).encode())
+
+    def run() -> Iterator[Any]:
+        files = [str(Path(folder.name, "corpus.txt"))]
+        for _ in range(times):
+            tokenizer = library.Tokenizer(library.models.BPE())
+            tokenizer.pre_tokenizer = library.pre_tokenizers.Whitespace()
+            tokenizer.train(files, library.trainers.BpeTrainer(show_progress=False))
+            yield tokenizer
+
+    def learned(tokenizer: Any) -> object:
+        model = json.loads(tokenizer.to_str())["model"]
+        return sorted(model["vocab"].items()), model["merges"]
+
+    return Work(run, size * times, observe=learned)
+
+
+@case(cache="none", reads=[PROSE], needs=NEEDS, threads=ALL_CORES)
+def time_bpe_small(library: Library) -> Work:
+    """The corpus's first 7 kB of lines, ten times over: a trainer's fixed costs and its merge loop."""
+    return training(library, lines_of("prose", 7 * KB), times=10)
+
+
+@case(cache="none", reads=[PROSE], needs=NEEDS, threads=ALL_CORES)
+def time_bpe_big(library: Library) -> Work:
+    """The whole corpus, to 30,000 ids: counting words, and keeping pair counts up to date."""
+    return training(library, lines_of("prose"), times=1)

@@ -1,0 +1,89 @@
+"""The texts, models and calls that several groups share. No call adds special tokens."""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from . import inputs
+from .case import Library, Work
+
+T = TypeVar("T")
+
+KB = 1_000
+MB = 1_000_000
+BATCH_LINES = 1_000
+PROSE = "prose.txt"
+LLAMA3 = "llama3/tokenizer.json"
+PROBES = ("chinese.txt", "code.txt")  # What behaviour_of reads.
+
+
+@functools.cache
+def loaded(library: Library, file: str) -> Any:
+    """Return a tokenizer that the cases of one process share, and so must not change."""
+    return library.Tokenizer.from_file(str(inputs.path(file)))
+
+
+@functools.cache
+def lines_of(corpus: str, characters: int | None = None) -> list[str]:
+    """Return the lines, without their ends, that lie in a corpus's first so many characters."""
+    lines = inputs.corpus(corpus)[:characters].split("\n")
+    return lines[:-1] or lines
+
+
+def batched(items: Sequence[T], size: int = BATCH_LINES) -> list[Sequence[T]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def documents_of(lines: Sequence[str], size: int = 200) -> list[str]:
+    return ["\n".join(batch) for batch in batched(lines, size)]
+
+
+def size_of(texts: Iterable[str]) -> int:
+    return len("".join(texts).encode())
+
+
+def a_call_each(tokenizer: Any, texts: Sequence[str]) -> Work:
+    encode = tokenizer.encode
+    return Work(lambda: (encode(text, add_special_tokens=False).ids for text in texts), size_of(texts), tokenizer)
+
+
+def ids_a_call_each(tokenizer: Any, texts: Sequence[str]) -> Work:
+    encode_ids = tokenizer.encode_ids
+    return Work(lambda: (encode_ids(text, add_special_tokens=False) for text in texts), size_of(texts), tokenizer)
+
+
+def in_batches(tokenizer: Any, lines: Sequence[str]) -> Work:
+    encode_batch, batches = tokenizer.encode_batch, batched(lines)
+    return Work(
+        lambda: ([encoding.ids for encoding in encode_batch(batch, add_special_tokens=False)] for batch in batches),
+        size_of(lines),
+        tokenizer,
+    )
+
+
+def behaviour_of(tokenizer: Any) -> tuple[int, list[int]]:
+    """Return enough of a loaded tokenizer to show a load that left something out."""
+    text = "\n".join(lines_of("chinese", 5 * KB) + lines_of("code", 50 * KB))
+    return tokenizer.get_vocab_size(), tokenizer.encode(text).ids
+
+
+def loading(load: Callable[[], Any], input_bytes: int) -> Work:
+    def run() -> Iterator[tuple[Any, list[int]]]:
+        tokenizer = load()
+        yield tokenizer, tokenizer.encode("The quick brown fox outmanoeuvres 13 dogs.", add_special_tokens=False).ids
+
+    return Work(run, input_bytes, observe=lambda result: (behaviour_of(result[0]), result[1]))
+
+
+def loading_file(library: Library, file: str) -> Work:
+    path = inputs.path(file)
+    return loading(lambda: library.Tokenizer.from_file(str(path)), path.stat().st_size)
+
+
+def encoded(tokenizer: Any, lines: Sequence[str]) -> list[list[int]]:
+    return [tokenizer.encode(line, add_special_tokens=False).ids for line in lines]
+
+
+def decoding_lines(tokenizer: Any, lines: Sequence[str]) -> Work:
+    rows = encoded(tokenizer, lines)
+    return Work(lambda: map(tokenizer.decode, rows), size_of(lines))
