@@ -33,7 +33,9 @@ REGIONAL_INDICATORS = set(map(chr, range(0x1F1E6, 0x1F200)))
 PROBES_PER_CALL = 4096
 
 CATEGORIES = ["L", "Lu", "Ll", "Lt", "Lm", "Lo", "M", "N", "P", "S"]
-REGEX_CLASSES = {name: rf"\p{{{name}}}" for name in CATEGORIES} | {
+# Later Unicode versions changed these for characters that the oracle already knows.
+REVISED_PROPERTIES = ["LC", "Lower", "Cased", "Diacritic", "Extended_Pictographic"]
+REGEX_CLASSES = {name: rf"\p{{{name}}}" for name in CATEGORIES + REVISED_PROPERTIES} | {
     "regex_space": r"\s",
     "regex_word": r"\w",
     "regex_digit": r"\d",
