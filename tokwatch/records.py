@@ -23,6 +23,7 @@ RECORDS_FOLDER = "runs"
 
 Kind = Literal["gate", "nightly", "backfill", "asv", "peers"]
 Instrument = Literal["cpu", "wall", "value"]
+Status = Literal["exact", "differs", "cannot load", "cannot install", "failed"]
 
 
 class Verdict(StrEnum):
@@ -120,8 +121,8 @@ class Contender(Value, frozen=True):
     name: str
     version: str = ""
     samples: tuple[float, ...] = ()
-    exact: bool = True
-    note: str = ""
+    status: Status = "exact"
+    note: str = ""  # The call that was timed, or why there are no samples.
 
 
 class Case(Value, frozen=True):

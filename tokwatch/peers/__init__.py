@@ -1,0 +1,1 @@
+"""Racing tokcore against other tokenizers. docs/peers.md gives the method."""

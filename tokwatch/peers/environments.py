@@ -1,0 +1,48 @@
+"""An environment for each peer, made once in the user's cache folder."""
+
+import hashlib
+import subprocess
+import sys
+from pathlib import Path
+
+import filelock
+import platformdirs
+
+from tokwatch.errors import TokwatchError
+from tokwatch.peers.worker.calls import Peer
+
+INSTALL_TIMEOUT_S = 900
+
+
+class InstallError(TokwatchError):
+    """A peer cannot be installed here."""
+
+
+def cache_dir() -> Path:
+    return platformdirs.user_cache_path("tokcore") / "peers"
+
+
+def interpreter_for(peer: Peer) -> Path:
+    """Return a Python that has the peer's pins, installing them if need be."""
+    if not peer.requirements:
+        return Path(sys.executable)
+    key = hashlib.sha256(repr((peer.requirements, sys.version, sys.base_prefix)).encode()).hexdigest()[:12]
+    folder = cache_dir() / f"{peer.name}-{key}"
+    python, ready = folder / "bin" / "python", folder / "ready"
+    cache_dir().mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(f"{folder}.lock"):
+        if not ready.exists():
+            _run(sys.executable, "-m", "virtualenv", "--clear", "--no-periodic-update", folder)
+            # Wheels only: a peer built here from source would not be the one that its users get.
+            _run(python, "-m", "pip", "install", "--only-binary", ":all:", *peer.requirements)
+            ready.touch()
+    return python
+
+
+def _run(*command: str | Path) -> None:
+    try:
+        subprocess.run(command, capture_output=True, text=True, timeout=INSTALL_TIMEOUT_S, check=True)
+    except subprocess.CalledProcessError as error:
+        raise InstallError((error.stderr or error.stdout).strip().rpartition("\n")[2]) from error
+    except subprocess.TimeoutExpired as error:
+        raise InstallError(f"not installed after {INSTALL_TIMEOUT_S} s") from error

@@ -1,0 +1,76 @@
+"""The terms in which a peer is described."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from operator import attrgetter
+from typing import Any, TypeAlias
+
+Library: TypeAlias = Any
+Model = Mapping[str, str]
+"""The paths of a model's files by their names, and its split pattern under "pattern" if it has one."""
+
+Call = Callable[[list[Any]], Iterable[Any]]
+"""Takes a sample's items, and gives a result for each."""
+
+Calls = dict[str, dict[str, Call]]
+"""For each kind of result, every way to get it that might be the quickest, by name. The kinds are:
+
+    ids            a text → list[int]
+    batch          a list of texts → list[list[int]]
+    flat           a list of texts → a buffer of all ids, and the rows' boundaries or lengths
+    offsets        a text → list[tuple[int, int]], in characters
+    batch offsets  a list of texts → a list of those
+    decode         list[int] → str
+    save           anything → the text of a tokenizer.json
+"""
+
+Merges = Callable[[], Iterable[Iterable[str]]]
+
+
+@dataclass(frozen=True)
+class Peer:
+    name: str
+    module: str
+    requirements: tuple[str, ...]
+    """Exact pins, the peer's own first. With none, it runs in tokwatch's environment."""
+    load: Callable[[Library, Model], Calls] | None = None
+    train: Callable[[Library, str, int], Merges] | None = None
+    """Trains a BPE of a given size on a file, split at white space. What it returns is called outside the clock."""
+    models: tuple[str, ...] | None = None
+    """The only models that it is meant for."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    callers: int = 4
+    """How many threads share it in the race between threads."""
+
+
+def each(*steps: Callable[[Any], Any]) -> Call:
+    """Pass each item through the steps. `map` keeps Python's own loop, which costs as much as a short call, out."""
+
+    def call(items: Iterable[Any]) -> Iterable[Any]:
+        for step in steps:
+            items = map(step, items)
+        return items
+
+    return call
+
+
+def plain(function: Callable[..., Any]) -> Callable[..., Any]:
+    return partial(function, add_special_tokens=False)
+
+
+IDS = attrgetter("ids")
+OFFSETS = attrgetter("offsets")
+
+
+def all_ids(encodings: Iterable[Any]) -> list[Any]:
+    return list(map(IDS, encodings))
+
+
+def all_offsets(encodings: Iterable[Any]) -> list[Any]:
+    return list(map(OFFSETS, encodings))
+
+
+def alone(batch_call: Callable[[list[Any]], Any]) -> Callable[[Any], Any]:
+    """Use a batch call for one item: in some libraries that is the quicker road."""
+    return lambda item: batch_call([item])[0]
