@@ -95,7 +95,9 @@ def random_pattern(rng, depth=0):
             return rng.choice(["^", "$", r"\b", r"\B", r"\z", r"(?=\s)", r"(?!\S)", "(?<=a)", r"(?<!\w)"])
         if kind < 0.3 and depth < 2:
             group = f"{rng.choice(['(', '(?:', '(?>', '(?m:'])}{random_pattern(rng, depth + 1)})"
-            return group + rng.choice(["", "", "?", "*", "+", "{2}"])
+            # Whether an empty pass ends a counted repeat depends on the size of Oniguruma's compiled code, which
+            # tokcore does not follow. So what is counted here takes at least one character.
+            return rng.choice([group, group, group + "?", group + "*", group + "+", f"(?:.{group}){{2}}"])
         atom = random_set(rng) if kind < 0.5 else rng.choice([*CLASSES, *"aabb  .", r"\n", "(?i:ab)", "(?i:[a-c])"])
         return atom + rng.choice(["", "", "", "?", "*", "+", "+", "*?", "+?", "++", "?+", "{2}", "{1,2}", "{1,2}+"])
 

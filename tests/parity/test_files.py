@@ -1,0 +1,127 @@
+"""Files in old forms, as people save them, and damaged, are read as the oracle reads the clean ones."""
+
+import json
+
+import pytest
+
+from tests.parity.compare import Twins
+from tests.parity.programs import Call, Code
+from tokcore import Tokenizer
+
+VOCAB = {"<unk>": 0, "a": 1, "b": 2, "ab": 3, "##b": 4, "▁": 5, "Ġ": 6, "é": 7, '"\\\n😀': 8}
+BPE = {"type": "BPE", "vocab": VOCAB, "merges": [["a", "b"]], "unk_token": "<unk>"}
+WORD_PIECE = {"unk_token": "<unk>", "continuing_subword_prefix": "##", "max_input_chars_per_word": 9, "vocab": VOCAB}
+BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
+METASPACE = {"type": "Metaspace", "replacement": "▁"}
+ADDED = {"content": "<x>", "single_word": False, "lstrip": True, "rstrip": False, "normalized": False, "special": True}
+BERT_NORMALIZER = {"clean_text": True, "handle_chinese_chars": True, "strip_accents": None, "lowercase": True}
+TEXT = 'ab abb <x> É "\\\n😀'
+
+OLD_FORMS = {
+    "model alone": {},
+    "untyped BPE": {"model": {"vocab": VOCAB, "merges": ["a b"], "dropout": None, "continuing_subword_prefix": ""}},
+    "merges first": {"model": {"merges": ["#version: 0.2", "a b"], "vocab": VOCAB, "type": "BPE"}},
+    "null options": {"model": BPE | {"fuse_unk": None, "byte_fallback": None, "end_of_word_suffix": None}},
+    "untyped WordPiece": {"model": WORD_PIECE},
+    "untyped WordLevel": {"model": {"vocab": VOCAB, "unk_token": "<unk>"}},
+    "untyped Unigram": {"model": {"unk_id": 0, "vocab": [["<unk>", 0], ["a", -1], ["b", -1.5e0], ["ab", -25e-1]]}},
+    "Metaspace with a prefix": {"pre_tokenizer": METASPACE | {"add_prefix_space": True, "str_rep": "▁"}},
+    "Metaspace with both": {"decoder": METASPACE | {"add_prefix_space": False, "prepend_scheme": "never"}},
+    "bare Metaspace": {"pre_tokenizer": METASPACE, "decoder": METASPACE},
+    "ByteLevel before use_regex": dict.fromkeys(["pre_tokenizer", "post_processor", "decoder"], BYTE_LEVEL),
+    "bare Punctuation": {"pre_tokenizer": {"type": "Punctuation"}},
+    "bare FixedLength": {"pre_tokenizer": {"type": "FixedLength"}},
+    "untyped BertNormalizer": {"normalizer": BERT_NORMALIZER},
+    "untyped Strip": {"normalizer": {"strip_left": True, "strip_right": False}},
+    "untyped Sequence": {"normalizer": {"normalizers": [{"type": "NFD"}, {"type": "Lowercase"}]}},
+    "untyped BertProcessing": {"post_processor": {"sep": ["b", 2], "cls": ["a", 1]}},
+    "truncation before direction": {"truncation": {"max_length": 3, "strategy": "LongestFirst", "stride": 1}},
+    "fixed padding": {
+        "padding": {"strategy": {"Fixed": 20}, "direction": "Left", "pad_id": 0, "pad_type_id": 0, "pad_token": "?"}
+    },
+    "added token with another id": {"added_tokens": [ADDED | {"id": 50}, ADDED | {"id": 9, "content": "a"}]},
+    "added token twice": {"added_tokens": [ADDED | {"id": 9}, ADDED | {"id": 10, "special": False}]},
+    "unknown keys": {"version": "1.0", "model": BPE | {"comment": [1]}, "decoder": {"type": "Fuse", "comment": 1}},
+}
+DAMAGED = {
+    "another version": {"version": "2.0"},
+    "no model": {"model": None},
+    "unknown model": {"model": BPE | {"type": "Other"}},
+    "unknown normalizer": {"normalizer": {"type": "Other"}},
+    "unknown pre-tokenizer": {"pre_tokenizer": {"type": "Other"}},
+    "unknown post-processor": {"post_processor": {"type": "Other"}},
+    "unknown decoder": {"decoder": {"type": "Other"}},
+    "merge of three": {"model": BPE | {"merges": ["a b a"]}},
+    "merge outside the vocabulary": {"model": BPE | {"merges": [["a", "z"]]}},
+    "negative id": {"model": BPE | {"vocab": VOCAB | {"z": -1}}},
+    "id past 32 bits": {"model": BPE | {"vocab": VOCAB | {"z": 2**32}}},
+    "fractional id": {"model": BPE | {"vocab": VOCAB | {"z": 1.5}}},
+    "lone surrogate": {"model": BPE | {"vocab": VOCAB | {"\ud800": 20}}},
+    "unk_id past the end": {"model": {"type": "Unigram", "unk_id": 1, "vocab": [["a", 0]]}},
+    "bad pattern": {"normalizer": {"type": "Replace", "pattern": {"Regex": "("}, "content": ""}},
+    "missing field": {"pre_tokenizer": {"type": "Split", "pattern": {"String": "a"}}},
+    "field of another type": {"pre_tokenizer": BYTE_LEVEL | {"add_prefix_space": "yes"}},
+    "Metaspace at odds": {"pre_tokenizer": METASPACE | {"add_prefix_space": False, "prepend_scheme": "always"}},
+}
+
+
+def loaded(changes):
+    return Twins(Code("t = Tokenizer.from_str(json.dumps({}))", {"model": BPE} | changes))
+
+
+@pytest.mark.parametrize("name", OLD_FORMS)
+def test_old_form(name):
+    loaded(OLD_FORMS[name]).check(Code("(e := t.encode({})), t.decode(e.ids), json.loads(t.to_str())", TEXT))
+
+
+@pytest.mark.parametrize("name", DAMAGED)
+def test_damaged_file_is_refused_by_both(name):
+    assert loaded(DAMAGED[name]).check("t", may_raise=True).error
+
+
+def test_a_file_cut_short_is_refused_by_both():
+    document = json.dumps({"model": BPE})
+    for length in range(len(document)):
+        assert Twins().check(Call("Tokenizer.from_str", document[:length]), may_raise=True).error
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_bom_or_crlf_changes_nothing(tmp_path, encoding, newline):
+    clean = loaded({}).check("t.to_str(pretty=True)")
+    file = tmp_path / "modèle un.json"
+    file.write_text(clean, encoding=encoding, newline=newline)
+    contents = file.read_bytes()
+    for tokenizer in (
+        Tokenizer.from_file(str(file)),
+        Tokenizer.from_buffer(contents),
+        Tokenizer.from_str(contents.decode()),
+    ):
+        assert json.loads(tokenizer.to_str()) == json.loads(clean)
+
+
+@pytest.mark.parametrize("options", [{}, {"pretty": False}])
+def test_save_writes_the_same_file(tmp_path, options):
+    file = str(tmp_path / "tokenizer.json")
+    loaded({}).check(Code("{}, Path({}).read_bytes()", Call("t.save", file, **options), file))
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "models.BPE.from_file(model_path('gpt2', 'vocab.json'), model_path('gpt2', 'merges.txt'), fuse_unk=True)",
+        "models.BPE(*models.BPE.read_file(model_path('gpt2', 'vocab.json'), model_path('gpt2', 'merges.txt')))",
+        "models.WordPiece.from_file(model_path('bert', 'vocab.txt'), max_input_chars_per_word=50)",
+        "models.WordPiece(models.WordPiece.read_file(model_path('bert', 'vocab.txt')))",
+        "models.WordLevel.from_file(model_path('gpt2', 'vocab.json'), unk_token='!')",
+    ],
+)
+def test_model_from_its_own_files(source):
+    twins = Twins(Code(f"t = Tokenizer({source})"), shrink_setup=False)
+    twins.check("t.encode('unbelievably'), json.loads(t.to_str())")
+
+
+@pytest.mark.parametrize("name", ["model alone", "untyped WordPiece", "untyped WordLevel", "untyped Unigram"])
+def test_a_model_saves_the_same_files(tmp_path, name):
+    saved = "[(file, Path(file).read_text()) for file in t.model.save({}, 'my')]"
+    loaded(OLD_FORMS[name]).check(Code(saved, str(tmp_path)))
