@@ -4,7 +4,9 @@ A record is JSON Lines: the run on the first line, then one case a line. docs/re
 Fields may be added within a format, with a default. Changing the meaning of one needs a new format.
 """
 
+import codecs
 import hashlib
+import re
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -20,6 +22,7 @@ from tokwatch.privacy import scrub
 
 FORMAT = 1
 RECORDS_FOLDER = "runs"
+NAME = re.compile(r"\d{8}T\d{6}Z-[a-z]+-[0-9a-f]{16}\.jsonl")
 
 Kind = Literal["gate", "nightly", "backfill", "asv", "peers"]
 Instrument = Literal["cpu", "wall", "value"]
@@ -242,10 +245,14 @@ def decode(content: bytes, source: str | Path) -> Run:
         raise TokwatchError(f"{source} is not a whole run record: {error}.") from error
 
 
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
 def relative_path(run: Run, content: bytes) -> Path:
     """Return where a record lives under the results folder. Names sort by time."""
     started = run.started.astimezone(UTC)
-    digest = hashlib.sha256(content).hexdigest()[:16]
+    digest = _digest(content)
     return Path(RECORDS_FOLDER, f"{started:%Y-%m}", f"{started:%Y%m%dT%H%M%SZ}-{run.kind}-{digest}.jsonl")
 
 
@@ -257,8 +264,37 @@ def write(run: Run, results_dir: Path) -> Path:
     return path
 
 
+def is_whole(name: str, content: bytes) -> bool:
+    """Tell whether these are the bytes that a record's file name stands for."""
+    return name.endswith(f"-{_digest(content)}.jsonl")
+
+
+def read_bytes(path: Path) -> bytes:
+    """Return a record as it was written, undoing what an editor or a checkout on Windows does to text."""
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise TokwatchError(f"{path} cannot be read: {error.strerror}.") from error
+    if is_whole(path.name, content):
+        return content
+    content = b"".join(line + b"\n" for line in content.removeprefix(codecs.BOM_UTF8).splitlines() if line)
+    if NAME.fullmatch(path.name) and not is_whole(path.name, content):
+        decode(content, path)  # Names a more exact cause, if it can.
+        raise TokwatchError(f"{path} is not a whole run record: it was cut short or edited.")
+    return content
+
+
 def read(path: Path) -> Run:
-    return decode(path.read_bytes(), path)
+    return decode(read_bytes(path), path)
+
+
+def read_header(path: Path) -> Run:
+    """Return a run whose cases may be missing, at a fraction of the cost."""
+    try:
+        with path.open("rb") as file:
+            return decode(file.readline(), path)
+    except (OSError, TokwatchError):
+        return read(path)
 
 
 def paths(results_dir: Path) -> list[Path]:

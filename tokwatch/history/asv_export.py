@@ -64,10 +64,8 @@ def _places(results_dir: Path, on_damage: OnDamage, commit: str) -> Iterator[tup
     record_paths: dict[Place, list[Path]] = defaultdict(list)
     for path in records.paths(results_dir):
         try:
-            with path.open("rb") as file:
-                header = file.readline()
-            if commit.encode() in header and (run := records.decode(header, path)).head.hash.startswith(commit):
-                record_paths[place_of(run)].append(path)
+            if (header := records.read_header(path)).head.hash.startswith(commit):
+                record_paths[place_of(header)].append(path)
         except TokwatchError as error:
             on_damage(error)
 

@@ -18,6 +18,7 @@ from tokwatch import privacy
 from tokwatch.errors import TokwatchError
 from tokwatch.history import asv_files
 from tokwatch.history.asv_files import Benchmark, ResultFile, Row
+from tokwatch.labels import label
 from tokwatch.records import Case, Commit, Environment, Machine, Run
 
 FAILURE = "failed under asv run"
@@ -164,13 +165,6 @@ class Importer:
                 failure=FAILURE if value is None else "",
                 asv={key: number for key, number in extra.items() if number is not None and math.isfinite(number)},
             )
-
-
-def label(name: str, params: tuple[str, ...], pretty_name: str | None) -> str:
-    shown = [param.strip("'") for param in params]
-    if pretty_name and pretty_name.count("{}") == len(shown):
-        return pretty_name.format(*shown)
-    return f"{pretty_name or name}({', '.join(shown)})" if params else pretty_name or name
 
 
 def _date(milliseconds: float) -> datetime:

@@ -1,6 +1,5 @@
 """Put commits in order, with or without the repository."""
 
-import os
 import re
 import subprocess
 from datetime import UTC, datetime
@@ -8,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from tokwatch.git import outside_hook
 from tokwatch.records import Commit, Run
 
 FULL_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -59,7 +59,7 @@ def _from_git(hashes: list[str], repo: Path) -> dict[str, Commit]:
         listing = subprocess.run(
             ["git", "-C", repo, "rev-list", *options],
             input="".join(f"{commit}\n" for commit in wanted).encode(),
-            env={**os.environ, "GIT_NO_LAZY_FETCH": "1"},
+            env={**outside_hook(), "GIT_NO_LAZY_FETCH": "1"},
             capture_output=True,
             check=True,
         ).stdout.decode(errors="replace")

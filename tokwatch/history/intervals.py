@@ -5,6 +5,8 @@ import statistics
 from collections.abc import Sequence
 
 HALF_Z_99 = 2.576 / 2
+# The median distance between two draws from the standard normal distribution.
+MEDIAN_DIFFERENCE = 0.954
 
 
 def median_interval(samples: Sequence[float]) -> tuple[float, float]:

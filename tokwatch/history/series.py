@@ -7,10 +7,12 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from tokwatch.history.intervals import MEDIAN_DIFFERENCE
+
 SERIES = ["machine", "name"]
 CELL = [*SERIES, "order"]
-# From the median size of a difference between two normal draws to the standard deviation of one.
-DIFFERENCE_TO_DEVIATION = 1 / 0.954
+# How `changes` begins when what is measured has changed, and not just what it runs on.
+NEW_WORKLOAD = "benchmark: |input "
 
 
 def split_parallel_environments(rows: pd.DataFrame) -> "pd.Series[str]":
@@ -73,7 +75,7 @@ def levels(table: pd.DataFrame, commits: pd.Index) -> pd.DataFrame:
     """
     base, anchor = (commits.get_indexer(pd.Index(table[column])) for column in ("base", "anchor"))
     # One workload's time says nothing about another's, so the level carries over unchanged.
-    new_workload = table["change"].str.match("benchmark: |input ").to_numpy(dtype=bool)
+    new_workload = table["change"].str.match(NEW_WORKLOAD).to_numpy(dtype=bool)
     columns = [table["order"], table["value"], new_workload, base, table["ratio"], anchor, table["anchor_ratio"]]
     level, anchored = np.full(len(table), np.nan), np.zeros(len(table), dtype=bool)
     bounds = [*np.flatnonzero(_starts(table)), len(table)]
@@ -119,7 +121,7 @@ def noise(table: pd.DataFrame) -> "pd.Series[float]":
     series = np.cumsum(_starts(table))
     logs = pd.Series(np.log(table["level"].to_numpy()), index=table.index)
     moves = (logs - logs.groupby(series).ffill().groupby(series).shift()).abs()
-    return moves.groupby(series).transform("median") * DIFFERENCE_TO_DEVIATION
+    return moves.groupby(series).transform("median") / MEDIAN_DIFFERENCE
 
 
 def _starts(table: pd.DataFrame) -> np.ndarray:
