@@ -107,6 +107,7 @@ def _main() -> None:
     job = json.loads(sys.stdin.readline())
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
+    os.environ.pop("PYTHONPATH", None)  # It found tokwatch, and must not leak into the build.
     log.enable(False)
     reply: dict[str, Any]
     try:

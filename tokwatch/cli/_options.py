@@ -1,0 +1,60 @@
+"""Options that the measuring commands share, and the reports that they ask for."""
+
+import argparse
+import math
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from tokwatch.errors import TokwatchError
+from tokwatch.records import Outcome, Run
+from tokwatch.report import formats
+
+REPORTS = {"json": formats.as_json, "markdown": formats.markdown, "bencher": formats.bencher}
+
+
+def pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a regular expression: {error}") from error
+    return text
+
+
+def seconds(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"{text} is not a positive number of seconds")
+    return float(text)
+
+
+def add_selection(parser: argparse.ArgumentParser, budget_of: str = "in all") -> None:
+    parser.add_argument("--bench", metavar="REGEX", type=pattern, default="", help="only the cases that match")
+    parser.add_argument("--budget", metavar="SECONDS", type=seconds, help=f"time for measuring, {budget_of}; builds are extra")
+
+
+def add_reports(parser: argparse.ArgumentParser) -> None:
+    for name in REPORTS:
+        parser.add_argument(f"--{name}", metavar="FILE", type=Path, help=f"also write the report as {name}")
+
+
+def report(run: Run, args: argparse.Namespace) -> None:
+    sys.stdout.write(formats.terminal(run))
+    sys.stdout.flush()
+    for name, render in REPORTS.items():
+        if path := getattr(args, name):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(render(run), encoding="utf-8")
+
+
+def conclude(run: Run, *steps: Callable[[], object]) -> int:
+    """Take each step whatever became of those before, and return the exit status. No failure hides a regression."""
+    outcome = run.outcome or Outcome.COULD_NOT_JUDGE
+    for step in steps:
+        try:
+            step()
+        except (TokwatchError, OSError) as error:
+            print(f"tokwatch: {error}", file=sys.stderr)
+            if outcome is Outcome.PASS:
+                outcome = Outcome.COULD_NOT_JUDGE
+    return outcome.exit_status

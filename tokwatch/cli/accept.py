@@ -1,0 +1,52 @@
+"""tokwatch accept"""
+
+import argparse
+
+from tokwatch import records
+from tokwatch.accepts import add_accepts
+from tokwatch.errors import TokwatchError
+from tokwatch.judge import FAILING, UNJUDGED
+from tokwatch.progress import say
+from tokwatch.project import Project
+from tokwatch.records import Accept, Run
+from tokwatch.report.text import one_line, percent
+from tokwatch.settings import matches
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("cases", metavar="CASE", nargs="+", help="a case that did not pass, or a glob such as 'llama3/*'")
+    parser.add_argument("--reason", metavar="TEXT", required=True, help="why the change is worth it")
+
+
+def run(args: argparse.Namespace) -> int:
+    if not args.reason.strip():
+        raise TokwatchError("--reason is empty. Say why the change is worth it.")
+    project = Project.load()
+    everything = records.read_all(project.results_dir, lambda error: say(f"Skipped: {error}"))
+    runs = sorted((run for run in everything if run.kind in ("gate", "nightly")), key=lambda run: run.started, reverse=True)
+    accepts = list(dict.fromkeys(accept for pattern in args.cases for accept in _accepts(project, runs, pattern, args.reason)))
+    add_accepts(project, accepts)
+    for accept in accepts:
+        print(one_line(f"Accepted {accept.case} at {accept.commit[:8]} ({percent(accept.ratio)})"))
+    print(f"Commit {project.accept_path.name} so that it holds for everyone.")
+    return 0
+
+
+def _accepts(project: Project, runs: list[Run], pattern: str, reason: str) -> list[Accept]:
+    """Accept the level of the latest run, on this branch, in which a matching case did not pass."""
+    for run in runs:
+        cases = [
+            case
+            for case in run.cases
+            if case.verdict in (*FAILING, *UNJUDGED) and (matches(case.name, pattern) or case.benchmark == pattern)
+        ]
+        if cases and project.repo.is_ancestor(run.head.hash, "HEAD"):
+            estimates = [case.deciding.estimate if case.deciding else None for case in cases]
+            return [
+                Accept(case.name, run.head.hash, round(estimate.ratio, 4) if estimate else 1.0, reason)
+                for case, estimate in zip(cases, estimates, strict=True)
+            ]
+    raise TokwatchError(
+        f"No run of this branch in {project.results_dir} has a failing case {pattern!r}. "
+        "Check the name, then run the gate here or fetch the night's record with `tokwatch pull`."
+    )

@@ -1,0 +1,64 @@
+"""tokwatch nightly"""
+
+import argparse
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from tokwatch import machine
+from tokwatch.cli._options import add_reports, add_selection, conclude, report
+from tokwatch.errors import TokwatchError
+from tokwatch.gate import new_run, run_gate, save
+from tokwatch.measure.lab import Lab
+from tokwatch.nightly import earlier_nights, plan_night
+from tokwatch.progress import say
+from tokwatch.project import Project
+from tokwatch.records import Run
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Exits with 0 for a pass, 1 for a regression or changed output, and 2 if it could not judge."
+    parser.add_argument("--hub", metavar="REPO", help="the dataset that holds the history (default: results/ alone)")
+    parser.add_argument("--out", metavar="DIR", type=Path, default=Path("site"), help="for the dashboard (default: site)")
+    add_selection(parser)
+    add_reports(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    project = Project.load()
+    with Lab.open(project, args.budget) as lab:
+        night = _night(lab, args)
+        return conclude(
+            night,
+            lambda: save(project, night),
+            lambda: report(night, args),
+            lambda: args.hub and _push(args.hub, project),
+            lambda: _dashboard(project, args.out),
+        )
+
+
+def _night(lab: Lab, args: argparse.Namespace) -> Run:
+    project = lab.project
+    head = project.repo.resolve("HEAD")
+    try:
+        if args.hub:
+            from tokwatch.hub import pull
+
+            say(str(pull(args.hub, project.results_dir, missing_ok=True)))
+        nights = earlier_nights(project.results_dir, machine.describe().name)
+        request = plan_night(project.repo, nights, head, args.bench)
+    except (TokwatchError, OSError) as error:
+        return replace(new_run(project, "nightly", head), cause=f"The baseline is not known. {error}")
+    return run_gate(lab, request)
+
+
+def _push(hub: str, project: Project) -> None:
+    from tokwatch.hub import push
+
+    say(str(push(hub, project.results_dir)))
+
+
+def _dashboard(project: Project, out: Path) -> None:
+    from tokwatch.dashboard import build_dashboard
+
+    say(f"The dashboard is {build_dashboard(project.results_dir, out, project.root)}")

@@ -1,0 +1,62 @@
+"""Proof that a worker imported the commit that its side is named after."""
+
+import sys
+from collections import defaultdict
+from pathlib import Path, PurePosixPath
+
+from tokwatch.errors import TokwatchError
+from tokwatch.git import Repo
+from tokwatch.measure.builds import Build
+
+
+class WrongCodeError(TokwatchError):
+    """A side would measure other code than its commit's."""
+
+
+class Provenance:
+    """Checks the places that one build's workers import the project from."""
+
+    def __init__(self, repo: Repo, build: Build, installed_names: list[str], not_project: str) -> None:
+        self._repo, self._build = repo, build
+        self._files = repo.files(build.commit)
+        self._checked: set[str] = set()
+        self.generated: list[str] = []
+        # A project that is installed without metadata, or not at all, is known by the packages in its commit.
+        self.names = sorted(set(installed_names or self._packages()) - {not_project, *sys.stdlib_module_names})
+
+    def _packages(self) -> set[str]:
+        paths = [PurePosixPath(path) for path in self._files]
+        packages = {path.parent for path in paths if path.name == "__init__.py"}
+        modules = {path.stem for path in paths if path.suffix == ".py" and str(path.parent) in (".", "src")}
+        return {package.name for package in packages if package.parent not in packages} | modules
+
+    def check(self, origins: dict[str, list[str]]) -> None:
+        """Raise unless each module lies in this side's environment, and its Python files are the commit's."""
+        for name, places in origins.items():
+            for place in set(places) - self._checked:
+                path = Path(place).resolve()
+                if not path.is_relative_to(self._build.slot):
+                    raise WrongCodeError(
+                        f"{name} is imported from {path}, not from the build of {self._build.commit[:8]}. "
+                        "Check install_command, and that the benchmarks leave sys.path alone."
+                    )
+                self._check_files(path)
+                self._checked.add(place)
+
+    def _check_files(self, module: Path) -> None:
+        by_name = defaultdict(list)
+        for path in self._files:
+            by_name[PurePosixPath(path).name].append(path)
+        files = sorted(module.rglob("*.py")) if module.is_dir() else [module] * (module.suffix == ".py")
+        for file, object_id in zip(files, self._repo.object_ids(files), strict=True):
+            name = file.relative_to(module.parent).as_posix()
+            sources = [path for path in by_name[file.name] if f"/{path}".endswith(f"/{name}")]
+            if not sources or any(self._files[path] == object_id for path in sources):
+                continue
+            in_working_tree = [self._repo.path / path for path in sources if (self._repo.path / path).is_file()]
+            if self._repo.has_object(object_id) or object_id in self._repo.object_ids(in_working_tree):
+                raise WrongCodeError(
+                    f"The build of {self._build.commit[:8]} holds a {name} that is from another commit or from the "
+                    "working tree. Check install_command, and `sources` under [tool.tokwatch]."
+                )
+            self.generated.append(name)

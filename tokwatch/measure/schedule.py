@@ -1,0 +1,39 @@
+"""Which case gets the next pair. The gate and its simulation in `calibrate` both go through here."""
+
+import random
+from collections.abc import Iterator, Sequence
+from typing import Protocol, TypeVar
+
+from tokwatch.judge import MIN_PAIRS, Judgement
+
+
+class Contest(Protocol):
+    """A case under measurement."""
+
+    pairs_taken: int
+    judgement: Judgement
+
+
+C = TypeVar("C", bound=Contest)
+
+
+def is_open(contest: Contest) -> bool:
+    return contest.pairs_taken == 0 or bool(contest.judgement.wanted)
+
+
+def schedule(contests: Sequence[C], rng: random.Random) -> Iterator[C]:
+    """Yield the case to measure next, until none wants more.
+
+    Cases go round in random order, which spreads a case's pairs over time. Once all have had the fewest pairs that a
+    verdict needs, the plainest suspect takes every other pair: if the budget is short, one confirmed regression is
+    worth more than many unconfirmed.
+    """
+    while waiting := [contest for contest in contests if is_open(contest)]:
+        rng.shuffle(waiting)
+        screened = all(contest.pairs_taken >= MIN_PAIRS for contest in waiting)
+        for contest in waiting:
+            suspects = [other for other in waiting if screened and is_open(other) and other.judgement.suspicion > 0]
+            if suspects:
+                yield max(suspects, key=lambda suspect: suspect.judgement.suspicion)
+            if is_open(contest):
+                yield contest
