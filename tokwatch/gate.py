@@ -11,8 +11,9 @@ from msgspec.structs import replace
 
 from tokwatch import machine, records
 from tokwatch.accepts import accepted_commits, read_accepts
-from tokwatch.bisect import Bisector
+from tokwatch.culprits import Bisector
 from tokwatch.errors import TokwatchError
+from tokwatch.history.asv_export import export
 from tokwatch.judge import FAILING, outcome_of, overall_verdict
 from tokwatch.measure.lab import Lab, Selection
 from tokwatch.notes import notes_on
@@ -61,7 +62,9 @@ def new_run(project: Project, kind: Kind, head: str, base: str | None = None) ->
 def run_gate(lab: Lab, request: Request) -> Run:
     """Measure and judge. A failure gives a run that could not be judged, so that it too is recorded."""
     started = time.monotonic()
-    run = replace(new_run(lab.project, request.kind, request.head, request.base), selection=request.bench, notes=request.notes)
+    run = replace(
+        new_run(lab.project, request.kind, request.head, request.base), selection=request.bench, notes=request.notes
+    )
     try:
         run = _judged(lab, request, run)
     except (TokwatchError, OSError) as error:
@@ -71,10 +74,8 @@ def run_gate(lab: Lab, request: Request) -> Run:
 
 def save(project: Project, run: Run) -> None:
     """Write the record, then asv's own files from it."""
-    from tokwatch.history.asv_export import export_asv  # It brings pandas, which measuring has no need of.
-
     records.write(run, project.results_dir)
-    export_asv(project.results_dir)
+    export(run, project.results_dir)
 
 
 def _judged(lab: Lab, request: Request, run: Run) -> Run:
@@ -103,10 +104,14 @@ def _judged(lab: Lab, request: Request, run: Run) -> Run:
     if request.bisect:
         cases = _with_culprits(lab, cases, head, settings)
     if request.kind == "nightly":
-        cases = [replace(case, next_reference=next_reference(case, references.get(case.name), base, head)) for case in cases]
+        cases = [
+            replace(case, next_reference=next_reference(case, references.get(case.name), base, head)) for case in cases
+        ]
 
     outcome, cause = outcome_of(cases)
-    mentioned = {commit for case in cases for commit in (references.get(case.name), case.culprit, *case.suspects) if commit}
+    mentioned = {
+        commit for case in cases for commit in (references.get(case.name), case.culprit, *case.suspects) if commit
+    }
     return replace(
         run,
         outcome=outcome,
@@ -120,7 +125,9 @@ def _judged(lab: Lab, request: Request, run: Run) -> Run:
     )
 
 
-def _against_references(lab: Lab, cases: list[Case], references: Mapping[str, str], head: str, settings: Settings) -> list[Case]:
+def _against_references(
+    lab: Lab, cases: list[Case], references: Mapping[str, str], head: str, settings: Settings
+) -> list[Case]:
     groups = defaultdict(list)
     for case in cases:
         # One that has failed already has nothing more to show, unless that failure was accepted.

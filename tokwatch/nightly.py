@@ -55,7 +55,9 @@ def _baseline(repo: Repo, nights: Sequence[Run], head: str) -> tuple[str, list[s
 
     _require_whole_history(repo, last.hash)
     lost = f"The baseline {last.hash[:8]} is no longer in the repository, as after a force-push."
-    for commit in dict.fromkeys(found for candidate in candidates for found in (candidate.hash, *candidate.parents[:1])):
+    for commit in dict.fromkeys(
+        found for candidate in candidates for found in (candidate.hash, *candidate.parents[:1])
+    ):
         if repo.is_ancestor(commit, head):
             return commit, [f"{lost} The last known commit before it, {commit[:8]}, takes its place."]
     return head, [f"{lost} No earlier one is left, so nothing was compared: head is timed against itself."]
@@ -63,4 +65,6 @@ def _baseline(repo: Repo, nights: Sequence[Run], head: str) -> tuple[str, list[s
 
 def _require_whole_history(repo: Repo, missing: str) -> None:
     if repo.is_shallow():
-        raise TokwatchError(f"{missing[:8]} is missing from this shallow clone. Fetch the whole history (fetch-depth: 0).")
+        raise TokwatchError(
+            f"{missing[:8]} is missing from this shallow clone. Fetch the whole history (fetch-depth: 0)."
+        )

@@ -69,12 +69,18 @@ class Worker:
                 names |= {file.parts[0].partition(".")[0] for file in code}
             else:
                 packages[name] = distribution.version
-        return {"python": platform.python_version(), "packages": packages, "names": sorted(filter(str.isidentifier, names))}
+        return {
+            "python": platform.python_version(),
+            "packages": packages,
+            "names": sorted(filter(str.isidentifier, names)),
+        }
 
     def origins(self, names: list[str]) -> dict[str, list[str]]:
         """Return where each top-level module was, or would be, imported from."""
         specs = {name: importlib.util.find_spec(name) for name in names}
-        return {name: list(spec.submodule_search_locations or [str(spec.origin)]) for name, spec in specs.items() if spec}
+        return {
+            name: list(spec.submodule_search_locations or [str(spec.origin)]) for name, spec in specs.items() if spec
+        }
 
     def make_cache(self, name: str) -> None:
         cache = discovery.get_benchmark_from_name(self.benchmark_dir, name).do_setup_cache()
@@ -123,11 +129,11 @@ class Worker:
     def value(self) -> float:
         """Run a memory or tracking benchmark."""
         value = self.benchmark.do_run()
-        if value is None or math.isnan(value := float(value)):
+        if value is None or math.isnan(value):
             raise SkipNotImplemented
         if math.isinf(value):
             raise ValueError("the benchmark returned infinity")
-        return value
+        return float(value)
 
     def digest(self) -> str | None:
         output_digest = self._attribute("output_digest")

@@ -30,7 +30,9 @@ def seconds(text: str) -> float:
 
 def add_selection(parser: argparse.ArgumentParser, budget_of: str = "in all") -> None:
     parser.add_argument("--bench", metavar="REGEX", type=pattern, default="", help="only the cases that match")
-    parser.add_argument("--budget", metavar="SECONDS", type=seconds, help=f"time for measuring, {budget_of}; builds are extra")
+    parser.add_argument(
+        "--budget", metavar="SECONDS", type=seconds, help=f"time for measuring, {budget_of}; builds are extra"
+    )
 
 
 def add_reports(parser: argparse.ArgumentParser) -> None:

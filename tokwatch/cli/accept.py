@@ -14,7 +14,9 @@ from tokwatch.settings import matches
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("cases", metavar="CASE", nargs="+", help="a case that did not pass, or a glob such as 'llama3/*'")
+    parser.add_argument(
+        "cases", metavar="CASE", nargs="+", help="a case that did not pass, or a glob such as 'llama3/*'"
+    )
     parser.add_argument("--reason", metavar="TEXT", required=True, help="why the change is worth it")
 
 
@@ -23,8 +25,12 @@ def run(args: argparse.Namespace) -> int:
         raise TokwatchError("--reason is empty. Say why the change is worth it.")
     project = Project.load()
     everything = records.read_all(project.results_dir, lambda error: say(f"Skipped: {error}"))
-    runs = sorted((run for run in everything if run.kind in ("gate", "nightly")), key=lambda run: run.started, reverse=True)
-    accepts = list(dict.fromkeys(accept for pattern in args.cases for accept in _accepts(project, runs, pattern, args.reason)))
+    runs = sorted(
+        (run for run in everything if run.kind in ("gate", "nightly")), key=lambda run: run.started, reverse=True
+    )
+    accepts = list(
+        dict.fromkeys(accept for pattern in args.cases for accept in _accepts(project, runs, pattern, args.reason))
+    )
     add_accepts(project, accepts)
     for accept in accepts:
         print(one_line(f"Accepted {accept.case} at {accept.commit[:8]} ({percent(accept.ratio)})"))

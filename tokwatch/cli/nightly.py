@@ -19,7 +19,9 @@ from tokwatch.records import Run
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Exits with 0 for a pass, 1 for a regression or changed output, and 2 if it could not judge."
     parser.add_argument("--hub", metavar="REPO", help="the dataset that holds the history (default: results/ alone)")
-    parser.add_argument("--out", metavar="DIR", type=Path, default=Path("site"), help="for the dashboard (default: site)")
+    parser.add_argument(
+        "--out", metavar="DIR", type=Path, default=Path("site"), help="for the dashboard (default: site)"
+    )
     add_selection(parser)
     add_reports(parser)
 
@@ -32,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
             night,
             lambda: save(project, night),
             lambda: report(night, args),
-            lambda: args.hub and _push(args.hub, project),
+            lambda: _push(args.hub, project) if args.hub else None,
             lambda: _dashboard(project, args.out),
         )
 

@@ -28,7 +28,9 @@ from tokwatch.progress import say, status
 from tokwatch.project import Project
 
 COMPILER_VARIABLES = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "RUSTFLAGS")
-BUILD_CONFIG = re.compile(r"project|repo_subdir|pythons|matrix|(in|ex)clude|plugins|environment_type|conda_.*|.*_command")
+BUILD_CONFIG = re.compile(
+    r"project|repo_subdir|pythons|matrix|(in|ex)clude|plugins|environment_type|conda_.*|.*_command"
+)
 KEPT_WHEELS = 64
 SHOWN_LOG_LINES = 3
 
@@ -88,6 +90,9 @@ class Builder:
     def _recipe(self) -> list[object]:
         config = {name: value for name, value in self._project.config.items() if BUILD_CONFIG.fullmatch(name)}
         compiler = shutil.which("cc") and subprocess.run(["cc", "--version"], capture_output=True, check=False).stdout
+        # Commands may read files of the working tree, such as a list of pinned build tools.
+        named = (self._project.root / name for name in re.findall(r"\{conf_dir\}/([^\s'\"]+)", str(config)))
+        config["files"] = [path.read_bytes() for path in named if path.is_file()]
         return [config, self._project.settings.environment, sys.version, platform.machine(), compiler, compiler_flags()]
 
     def key(self, commit: str) -> str:

@@ -109,6 +109,8 @@ def supervise(lock_path: Path) -> Iterator[Supervisor]:
             fcntl.flock(lock, fcntl.LOCK_EX)
         # The reaper shares the lock, so that after a kill the next run waits until the last one's children are gone.
         command = [sys.executable, "-P", reaper.__file__]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[lock.fileno()], start_new_session=True) as process:
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, pass_fds=[lock.fileno()], start_new_session=True
+        ) as process:
             assert process.stdin
             yield Supervisor(process.stdin.fileno())

@@ -95,7 +95,9 @@ class Lab:
             if self.budget_s is not None:
                 self.budget_s -= time.monotonic() - started
         benchmarks = {spec.benchmark: spec.entry for spec in specs}
-        return Measured([trial.result() for trial in trials], head_side.environment, benchmarks, _notes(base_side, head_side))
+        return Measured(
+            [trial.result() for trial in trials], head_side.environment, benchmarks, _notes(base_side, head_side)
+        )
 
     def _side(self, build: Build) -> Side:
         return Side(self.project, self._supervisor, build, self._scratch / build.slot.name)
@@ -118,10 +120,19 @@ def _notes(base: Side, head: Side) -> list[str]:
     if base.build.key == head.build.key:
         notes.append("Base and head are built from the same sources, so any difference in time is noise.")
     before, after = base.environment.packages, head.environment.packages
-    if changed := [f"{name} {before[name]} → {after[name]}" for name in sorted(before.keys() & after) if before[name] != after[name]]:
+    if changed := [
+        f"{name} {before[name]} → {after[name]}"
+        for name in sorted(before.keys() & after)
+        if before[name] != after[name]
+    ]:
         notes.append(f"The two sides have different packages: {', '.join(changed)}.")
     if generated := sorted({*base.provenance.generated, *head.provenance.generated}):
-        notes.append(f"These files differ from the commit's, and are taken to be rewritten by the build: {', '.join(generated)}.")
+        notes.append(
+            f"These files differ from the commit's, and are taken to be rewritten by the build: {', '.join(generated)}."
+        )
     if unused := head.build.installation.unused:
-        notes.append(f"Only {head.environment.name} was measured. `environment` under [tool.tokwatch] chooses another: {', '.join(unused)}.")
+        notes.append(
+            f"Only {head.environment.name} was measured. "
+            f"`environment` under [tool.tokwatch] chooses another: {', '.join(unused)}."
+        )
     return notes

@@ -88,7 +88,9 @@ class Sampler:
             self._workers = {}
             for role in self.rng.sample(list(self.sides), len(self.sides)):
                 with _blame(role):
-                    self._workers[role] = stack.enter_context(self.sides[role].worker(self.spec, hash_seed, self.deadline))
+                    self._workers[role] = stack.enter_context(
+                        self.sides[role].worker(self.spec, hash_seed, self.deadline)
+                    )
             self._read_attributes(self._collect()["head"])
             if self.plan is None:
                 self.plan = self._make_plan()
@@ -128,7 +130,9 @@ class Sampler:
         # The scheduler has just woken this process on the core that it finds least busy.
         one_core = [psutil.Process().cpu_num()] if CAN_PIN else None
         if instrument == "cpu":
-            runs = self._ask_all("time", 2 * plan.count("cpu"), count=plan.count("cpu"), number=plan.number, cpu=True, cores=one_core)
+            runs = self._ask_all(
+                "time", 2 * plan.count("cpu"), count=plan.count("cpu"), number=plan.number, cpu=True, cores=one_core
+            )
             samples = {str(role): run["samples"] for role, run in runs.items()}
         else:
             cores = one_core if self.attributes.threads == 1 or not CAN_PIN else sorted(os.sched_getaffinity(0))

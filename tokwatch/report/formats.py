@@ -19,7 +19,10 @@ def terminal(run: Run) -> str:
     table = [[one_line(cell) for cell in (row.name, row.word, row.amount, row.change, row.detail)] for row in rows(run)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = [one_line("  ".join(headline(run)))]
-    lines += ["   ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width).rstrip() for row in table]
+    lines += [
+        "   ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width).rstrip()
+        for row in table
+    ]
     lines += ["", one_line(compared(run)), *(f"Note: {one_line(note)}" for note in run.notes)]
     lines += [f"Reproduce: {one_line(command)}" for command in reproduce(run)]
     lines += [HOW_TO_ACCEPT] * (run.outcome is Outcome.FAIL)
@@ -96,5 +99,7 @@ def bencher(run: Run) -> str:
     for case in run.cases:
         if case.unit == "seconds" and case.value is not None and not case.higher_is_better:
             name, spread = re.sub(r"\s+", "_", case.name), statistics.pstdev(case.samples)
-            lines.append(f"test {name} ... bench: {case.value * NS_PER_S:>11,.0f} ns/iter (+/- {spread * NS_PER_S:,.0f})\n")
+            lines.append(
+                f"test {name} ... bench: {case.value * NS_PER_S:>11,.0f} ns/iter (+/- {spread * NS_PER_S:,.0f})\n"
+            )
     return "".join(lines)

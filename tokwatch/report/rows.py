@@ -46,7 +46,9 @@ def headline(run: Run) -> tuple[str, str]:
     total = f"{counts.total()} case{'s' * (counts.total() != 1)}"
     if run.outcome is Outcome.FAIL:
         failures = ((Verdict.REGRESSED, "regressed"), (Verdict.OUTPUT_CHANGED, "changed output"))
-        return "FAIL", ", ".join(f"{counts[verdict]} of {total} {words}" for verdict, words in failures if counts[verdict])
+        return "FAIL", ", ".join(
+            f"{counts[verdict]} of {total} {words}" for verdict, words in failures if counts[verdict]
+        )
     if run.outcome is Outcome.PASS:
         others = [f"{counts[verdict]} {verdict}" for verdict in (Verdict.IMPROVED, Verdict.NEW) if counts[verdict]]
         others += [f"{len(run.accepts)} accepted"] * bool(run.accepts)

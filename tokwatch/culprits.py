@@ -47,7 +47,9 @@ class Bisector:
         judged = (*FAILING, Verdict.UNCHANGED, Verdict.IMPROVED)
         return {case.name: case.verdict in FAILING for case in cases if case.verdict in judged}
 
-    def _narrow(self, line: list[str], good: int, bad: int, names: set[str], unusable: set[int]) -> dict[str, list[str]]:
+    def _narrow(
+        self, line: list[str], good: int, bad: int, names: set[str], unusable: set[int]
+    ) -> dict[str, list[str]]:
         """Halve the range. Cases that fall on the same side go on together, and share its builds."""
         if not names:
             return {}

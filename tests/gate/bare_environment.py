@@ -1,0 +1,21 @@
+"""An asv plugin for the tests: an environment that is made in milliseconds, with no pip and no network."""
+
+import sysconfig
+import venv
+from importlib.util import find_spec
+from pathlib import Path
+
+from asv import environment
+
+
+class Bare(environment.Environment):
+    tool_name = "bare"
+
+    def _setup(self):
+        venv.create(self._path, symlinks=True)
+        Path(self._path, "bin", "pip").symlink_to("python")  # asv takes an environment without one for damaged.
+        site = Path(sysconfig.get_path("purelib", vars={"base": self._path}))
+        (site / "asv_runner").symlink_to(Path(find_spec("asv_runner").origin).parent)
+
+    def run(self, args, **kwargs):
+        return self.run_executable("python", args, **kwargs)
