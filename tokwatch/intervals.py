@@ -1,12 +1,12 @@
 """From samples to a ratio and its interval. All arithmetic is on log-ratios, called scores."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 from scipy.special import stdtrit
 
-from tokwatch.records import Estimate
+from tokwatch.records import Estimate, Instrument, Pair
 
 CONFIDENCE = 0.95
 # Tunes the running interval to be tightest for effects of a few standard deviations. It is valid for any value.
@@ -29,6 +29,14 @@ def pair_score(base: Sequence[float], head: Sequence[float]) -> float:
     dropped = (len(scores) + 1) // 4
     kept = scores[dropped : len(scores) - dropped]
     return sum(kept) / len(kept)
+
+
+def scores_of(pairs: Iterable[Pair]) -> dict[Instrument, list[float]]:
+    scores: dict[Instrument, list[float]] = {}
+    for pair in pairs:
+        if pair.base:
+            scores.setdefault(pair.instrument, []).append(pair_score(pair.base, pair.head))
+    return scores
 
 
 def _mean_and_squares(scores: Sequence[float]) -> tuple[float, float]:

@@ -11,6 +11,10 @@ from asv import environment
 class Bare(environment.Environment):
     tool_name = "bare"
 
+    def __init__(self, conf, python, requirements, tagged_env_vars):
+        self._requirements = requirements
+        super().__init__(conf, python, requirements, tagged_env_vars)
+
     def _setup(self):
         venv.create(self._path, symlinks=True)
         Path(self._path, "bin", "pip").symlink_to("python")  # asv takes an environment without one for damaged.

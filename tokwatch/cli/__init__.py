@@ -7,7 +7,7 @@ import sys
 import traceback
 from collections.abc import Sequence
 
-from tokwatch.errors import TokwatchError
+from tokwatch.errors import show
 
 COMMANDS = {
     "gate": "time two commits against each other, and fail on a regression",
@@ -19,6 +19,7 @@ COMMANDS = {
     "pull": "download results from a Hugging Face dataset",
     "steps": "find lasting changes in the history",
     "dashboard": "build the dashboard",
+    "notify": "in GitHub Actions, keep the night's issue or a pull request's comment up to date",
     "peers": "race tokcore against other tokenizers",
 }
 COULD_NOT_JUDGE = 2
@@ -40,13 +41,10 @@ def main(argv: Sequence[str] | None = None) -> int:
                 command.set_defaults(run=module.run)
         args = parser.parse_args(arguments)
         status: int = args.run(args)
-    except (TokwatchError, OSError) as error:
-        print(f"tokwatch: {error}", file=sys.stderr)
-        return COULD_NOT_JUDGE
     except KeyboardInterrupt:
         print("tokwatch: interrupted", file=sys.stderr)
         return INTERRUPTED
-    except Exception:
-        traceback.print_exc()
+    except Exception as error:
+        show(error)
         return COULD_NOT_JUDGE
     return status

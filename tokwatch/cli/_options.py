@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from tokwatch.errors import TokwatchError
+from tokwatch.errors import show
 from tokwatch.records import Outcome, Run
 from tokwatch.report import formats
 
@@ -55,8 +55,8 @@ def conclude(run: Run, *steps: Callable[[], object]) -> int:
     for step in steps:
         try:
             step()
-        except (TokwatchError, OSError) as error:
-            print(f"tokwatch: {error}", file=sys.stderr)
+        except Exception as error:
+            show(error)
             if outcome is Outcome.PASS:
                 outcome = Outcome.COULD_NOT_JUDGE
     return outcome.exit_status

@@ -14,7 +14,7 @@ from tokwatch.judge import Policy
 from tokwatch.measure.builds import Build, Builder
 from tokwatch.measure.children import Supervisor, supervise
 from tokwatch.measure.pairs import Role, Sampler
-from tokwatch.measure.schedule import is_open, schedule
+from tokwatch.measure.schedule import default_budget_s, is_open, schedule
 from tokwatch.measure.sides import CaseSpec, OutOfTimeError, Side
 from tokwatch.measure.trial import Trial
 from tokwatch.progress import say, status
@@ -22,14 +22,7 @@ from tokwatch.project import Project
 from tokwatch.records import Case, Environment
 from tokwatch.settings import Settings
 
-BUDGET_PER_CASE_S = 13
-SMALLEST_BUDGET_S = 220
-
 Selection = Callable[[CaseSpec], bool]
-
-
-def default_budget_s(cases: int) -> float:
-    return max(SMALLEST_BUDGET_S, BUDGET_PER_CASE_S * cases)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,9 @@ from typing import Protocol, TypeVar
 
 from tokwatch.judge import MIN_PAIRS, Judgement
 
+BUDGET_PER_CASE_S = 13
+SMALLEST_BUDGET_S = 220
+
 
 class Contest(Protocol):
     """A case under measurement."""
@@ -15,6 +18,10 @@ class Contest(Protocol):
 
 
 C = TypeVar("C", bound=Contest)
+
+
+def default_budget_s(cases: int) -> float:
+    return max(SMALLEST_BUDGET_S, BUDGET_PER_CASE_S * cases)
 
 
 def is_open(contest: Contest) -> bool:

@@ -4,10 +4,10 @@ import statistics
 import time
 from dataclasses import replace
 
-from tokwatch.intervals import estimate, pair_score
+from tokwatch.intervals import estimate, scores_of
 from tokwatch.judge import Judgement, Policy, judge
 from tokwatch.measure.pairs import Sampler, SideError
-from tokwatch.records import Case, Comparison, Instrument, Pair, Verdict
+from tokwatch.records import Case, Comparison, Pair, Verdict
 
 
 class Trial:
@@ -55,18 +55,11 @@ class Trial:
             return Judgement(Verdict.OUTPUT_CHANGED, cause="its output differs from base's")
         if "base" not in self.sampler.sides:
             return self._without_base
-        scores = self._scores()
+        scores = scores_of(self._pairs)
         judgement = judge(scores, replace(self._policy, higher_is_better=attributes.higher_is_better))
         if self._fixed_pairs:
             return replace(judgement, wanted=tuple(scores) * (self.pairs_taken + 1 < self._fixed_pairs), suspicion=0)
         return judgement
-
-    def _scores(self) -> dict[Instrument, list[float]]:
-        scores: dict[Instrument, list[float]] = {}
-        for pair in self._pairs:
-            if pair.base:
-                scores.setdefault(pair.instrument, []).append(pair_score(pair.base, pair.head))
-        return scores
 
     def _base_fails(self, error: SideError) -> None:
         """Go on with head alone. A base that lacks the feature makes the case new; any other failure is no pass."""
@@ -90,7 +83,7 @@ class Trial:
         in_turns = [pair for pair in self._pairs if pair.instrument != "cpu" and not self._failure]
         base_samples = [sample for pair in in_turns for sample in pair.base]
         samples = tuple(sample for pair in in_turns for sample in pair.head)
-        estimates = {instrument: estimate(scores) for instrument, scores in self._scores().items()}
+        estimates = {instrument: estimate(scores) for instrument, scores in scores_of(self._pairs).items()}
         instrument = judgement.instrument
         comparison = Comparison(
             base=self._base,
