@@ -11,15 +11,13 @@ def label(benchmark: str, params: Sequence[str] = (), pretty_name: str | None = 
     """Return a case's label from asv's name for it, the reprs of its parameters, and its `pretty_name`.
 
     >>> label("text.time_split", ["'en'", "10"])
-    "text.time_split('en', 10)"
+    'text.time_split(en, 10)'
     >>> label("text.time_split", ["'en'", "10"], "split/{}-{}")
     'split/en-10'
     """
     name = pretty_name or benchmark
-    if not params:
-        return name
+    values = [quoted[2] if (quoted := QUOTED.fullmatch(param)) else param for param in params]
     first, *rest = name.split(FIELD)
-    if len(rest) != len(params):
-        return f"{name}({', '.join(params)})"
-    values = (quoted[2] if (quoted := QUOTED.fullmatch(param)) else param for param in params)
-    return first + "".join(value + text for value, text in zip(values, rest, strict=True))
+    if len(rest) == len(values):
+        return first + "".join(value + text for value, text in zip(values, rest, strict=True))
+    return f"{name}({', '.join(values)})" if values else name

@@ -92,7 +92,9 @@ OUTPUTS = """
         track.pretty_name, track.output_digest, track.expected_digest = name, lambda: toy.OUTPUT, expected
         return track
 
-    track_own_corpus, track_spoilt, track_mended = case("own_corpus", None), case("spoilt", "old"), case("mended", "new")
+    track_own_corpus = case("own_corpus", None)
+    track_spoilt = case("spoilt", "old")
+    track_mended = case("mended", "new")
 
     class OutputChanged(Exception):
         pass
@@ -115,13 +117,13 @@ def test_every_kind_of_asv_benchmark(tmp_path):
     assert result.status == 1
     assert result.verdicts == {
         "later.track_import": "new",
-        "suite.Sized.track_cached(1, 'a')": "unchanged",
-        "suite.Sized.track_cached(2, 'a')": "regressed",
+        "suite.Sized.track_cached(1, a)": "unchanged",
+        "suite.Sized.track_cached(2, a)": "regressed",
         "suite.track_added": "new",
         "suite.track_speed": "improved",
         "suite.peakmem_buffer": "regressed",
     }
-    assert result["suite.Sized.track_cached(2, 'a')"]["ratio"] == pytest.approx(2)
+    assert result["suite.Sized.track_cached(2, a)"]["ratio"] == pytest.approx(2)
     assert result.report["skipped"] == ["suite.time_never", "suite.track_late_skip(1)", "suite.track_late_skip(2)"]
     assert result.out.startswith("FAIL  2 of 6 cases regressed")
     assert toy.git("status", "--porcelain") == ""
@@ -226,7 +228,14 @@ def test_edits_are_reported_and_left_alone(toy, monkeypatch):
 
 
 def test_importing_the_working_tree_is_refused(tmp_path):
-    suite = "import os, sys\ndef track_cost():\n sys.path.insert(0, os.environ['ASV_CONF_DIR']); import toy; return toy.COST"
+    suite = """
+        import os, sys
+
+        def track_cost():
+            sys.path.insert(0, os.environ["ASV_CONF_DIR"])
+            import toy
+            return toy.COST
+    """
     toy = Toy(tmp_path, suite)
     result = toy.run("gate", toy.commit(), toy.commit(COST=200))
     assert result.status == 2

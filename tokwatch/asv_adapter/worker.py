@@ -42,6 +42,7 @@ class Worker:
     """Each public method is a request."""
 
     benchmark: Any
+    finished = False
 
     def __init__(self, benchmark_dir: str) -> None:
         self.benchmark_dir = benchmark_dir
@@ -133,6 +134,10 @@ class Worker:
             raise SkipNotImplemented
         if math.isinf(value):
             raise ValueError("the benchmark returned infinity")
+        status = Path("/proc/self/status")
+        if self.benchmark.type == "peakmemory" and status.exists():
+            # Linux starts getrusage's peak at that of the parent process, which would hide any smaller one.
+            return 1024 * float(status.read_text().partition("VmHWM:")[2].split()[0])
         return float(value)
 
     def digest(self) -> str | None:
@@ -141,6 +146,7 @@ class Worker:
 
     def finish(self) -> None:
         self.benchmark.do_teardown()
+        self.finished = True
 
     def _attribute(self, name: str) -> Any:
         return _get_first_attr(self.benchmark._attr_sources, name, None)
@@ -173,6 +179,8 @@ def _main() -> None:
         except (Exception, SystemExit, SkipNotImplemented) as error:
             reply = json.dumps(_failure(error))
         print(reply, file=replies, flush=True)
+        if worker.finished:
+            break
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ import argparse
 import importlib
 import signal
 import sys
-import traceback
 from collections.abc import Sequence
 
 from tokwatch.errors import show

@@ -16,13 +16,15 @@ class WrongCodeError(TokwatchError):
 class Provenance:
     """Checks the places that one build's workers import the project from."""
 
-    def __init__(self, repo: Repo, build: Build, installed_names: list[str], not_project: str) -> None:
+    def __init__(self, repo: Repo, build: Build, installed_names: list[str], project: str, suites: str) -> None:
         self._repo, self._build = repo, build
         self._files = repo.files(build.commit)
         self._checked: set[str] = set()
         self.generated: list[str] = []
         # A project that is installed without metadata, or not at all, is known by the packages in its commit.
-        self.names = sorted(set(installed_names or self._packages()) - {not_project, *sys.stdlib_module_names})
+        packages = self._packages()
+        names = set(installed_names) or packages & {project.lower().replace("-", "_")} or packages
+        self.names = sorted(names - {suites, *sys.stdlib_module_names})
 
     def _packages(self) -> set[str]:
         paths = [PurePosixPath(path) for path in self._files]

@@ -5,7 +5,7 @@ import itertools
 import math
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,7 @@ class OutOfTimeError(Exception):
 class CaseSpec:
     """A case, as discovery finds it."""
 
-    name: str
+    name: str = field(compare=False)
     benchmark: str
     params: tuple[str, ...]
     entry: dict[str, Any] = field(compare=False)  # Its benchmark's entry in benchmarks.json.
@@ -42,8 +42,14 @@ def specs_of(entries: list[dict[str, Any]]) -> list[CaseSpec]:
         for name, entry in {entry["name"]: entry for entry in entries}.items()
         for params in itertools.product(*entry["params"])
     ]
+    specs = _renamed_where_shared(specs, lambda spec: label(spec.benchmark, spec.params))
+    # Labels drop quotes, so the parameters 1 and "1" look alike.
+    return _renamed_where_shared(specs, lambda spec: f"{spec.benchmark}({', '.join(spec.params)})")
+
+
+def _renamed_where_shared(specs: list[CaseSpec], rename: Callable[[CaseSpec], str]) -> list[CaseSpec]:
     uses = Counter(spec.name for spec in specs)
-    return [replace(spec, name=label(spec.benchmark, spec.params)) if uses[spec.name] > 1 else spec for spec in specs]
+    return [replace(spec, name=rename(spec)) if uses[spec.name] > 1 else spec for spec in specs]
 
 
 def answer(child: Child, timeout_s: float, deadline: float = math.inf) -> Any:
@@ -69,7 +75,7 @@ class Side:
         installation = build.installation
         flags = {**compiler_flags(), **installation.build_variables}
         self.environment = Environment(installation.name, found["python"], found["packages"], flags)
-        self.provenance = Provenance(project.repo, build, found["names"], project.benchmark_dir.name)
+        self.provenance = Provenance(project.repo, build, found["names"], project.name, project.benchmark_dir.name)
 
     def _worker(self, cwd: Path, **variables: str) -> contextlib.AbstractContextManager[Child]:
         command = [self.build.installation.python, str(WORKER), str(self._project.benchmark_dir)]
