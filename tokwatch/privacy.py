@@ -10,7 +10,7 @@ URL_LOGIN = re.compile(r"(?<=://)[^/\s@]+@")
 # A quoted path may hold spaces. A bare one is taken to go on while a later word still holds a separator.
 ROOT = r"(?:file://)?(?:[A-Za-z]:\\|~?/)"
 QUOTED_FOLDER = re.compile(rf"""(?<=["']){ROOT}[^"'\n]*[/\\]""")
-BARE_FOLDER = re.compile(rf"""(?<![\w/:.…)]){ROOT}(?:[^\s"'/\\]+(?: [^\s"'/\\:]+){{0,3}}[/\\])+""")
+BARE_FOLDER = re.compile(rf"""(?:(?<![\w/:.…)])|(?<=-[IL])){ROOT}(?:[^\s"'/\\]+(?: [^\s"'/\\:]+){{0,3}}[/\\])+""")
 
 
 def scrub(text: str) -> str:

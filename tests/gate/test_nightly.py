@@ -1,9 +1,12 @@
 """Nights, bisection, accepts and backfill, on small real repositories."""
 
+import re
+import shutil
 import subprocess
 import sys
 
 import pytest
+from tests.hub.stand_in import StandIn
 
 from tests.gate.toy import COUNTS, Toy
 
@@ -176,3 +179,35 @@ def test_backfill_shards_cover_a_range_once(toy):
     assert len(toy.records) == 4
     assert toy.run("backfill", "main", "--retry").status == 2
     assert toy.records[-1].head.hash == broken
+
+
+def test_a_fresh_runner_takes_its_baseline_from_the_hub(toy):
+    def night(hub):
+        shutil.rmtree(toy.root / "results", ignore_errors=True)
+        with toy.start(
+            "nightly", "--hub", "us/history", env={**hub.env, "HF_HOME": str(toy.root.parent / "hf")}
+        ) as process:
+            print(process.stdout.read())
+        return process.returncode
+
+    first = toy.commit()
+    with StandIn() as hub:
+        assert night(hub) == 0
+        toy.commit(COST=200)
+        hub.fail("tree", 403)
+        assert night(hub) == 2  # A history that cannot be read is not a first night.
+        assert night(hub) == 1
+    assert [(run.outcome, run.base and run.base.hash) for run in toy.records] == [
+        ("pass", first),
+        ("could not judge", None),
+        ("fail", first),
+    ]
+
+
+def test_calibrate_measures_and_replays(toy, tmp_path):
+    toy.commit()
+    measured = toy.run("calibrate", "--pairs", "4", "--runs", "30", "--save", tmp_path / "pairs.jsonl")
+    assert "0 (0.00%) raised a false alarm" in measured.out
+    assert re.search(r"cost +4 +0.0% +- +7.0% ", measured.out)
+    assert toy.run("calibrate", "--runs", "30", "--records", tmp_path / "pairs.jsonl").out == measured.out
+    assert toy.records == []

@@ -22,6 +22,12 @@ import traceback
 from pathlib import Path
 from typing import Any
 
+if "--timing" in sys.argv:
+    # Only `mem_` benchmarks need pympler. It imports numpy, which would double the time that a worker takes to start.
+    sys.modules["pympler"] = None  # type: ignore[assignment]
+    importlib.import_module("asv_runner.benchmarks")
+    del sys.modules["pympler"]
+
 from asv_runner import discovery
 from asv_runner.benchmarks._base import _get_first_attr
 from asv_runner.benchmarks.mark import SkipNotImplemented

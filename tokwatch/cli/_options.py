@@ -8,6 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tokwatch.errors import show
+from tokwatch.progress import say
+from tokwatch.project import Project
 from tokwatch.records import Outcome, Run
 from tokwatch.report import formats
 
@@ -33,6 +35,24 @@ def add_selection(parser: argparse.ArgumentParser, budget_of: str = "in all") ->
     parser.add_argument(
         "--budget", metavar="SECONDS", type=seconds, help=f"time for measuring, {budget_of}; builds are extra"
     )
+
+
+def add_hub(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--hub", metavar="REPO", help="the dataset that holds the history (default: results/ alone)")
+
+
+def pull_history(args: argparse.Namespace, project: Project) -> None:
+    if args.hub is not None:
+        from tokwatch.hub import pull  # huggingface_hub is slow to load.
+
+        say(str(pull(args.hub, project.results_dir, missing_ok=True)))
+
+
+def push_history(args: argparse.Namespace, project: Project) -> None:
+    if args.hub is not None:
+        from tokwatch.hub import push
+
+        say(str(push(args.hub, project.results_dir)))
 
 
 def add_reports(parser: argparse.ArgumentParser) -> None:

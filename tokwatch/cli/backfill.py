@@ -4,7 +4,7 @@ import argparse
 import re
 
 from tokwatch import machine, records
-from tokwatch.cli._options import add_selection
+from tokwatch.cli._options import add_hub, add_selection, pull_history, push_history
 from tokwatch.errors import TokwatchError
 from tokwatch.gate import Request, run_gate, save
 from tokwatch.measure.builds import BuildError
@@ -30,6 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--shard", metavar="I/N", type=shard, default=(1, 1), help="the Ith of N parts, from 1")
     parser.add_argument("--sources-only", action="store_true", help="leave out commits that do not change the build")
     parser.add_argument("--retry", action="store_true", help="measure again what could not be judged")
+    add_hub(parser)
     add_selection(parser, budget_of="for each commit")
 
 
@@ -44,6 +45,7 @@ def run(args: argparse.Namespace) -> int:
     mine = commits[len(commits) * (index - 1) // count : len(commits) * index // count]
     line = project.repo.main_line(commits[-1], pathspecs)
     with Lab.open(project) as lab:
+        pull_history(args, project)
         done = _done(project, args.bench, args.retry)
         missing = [commit for commit in mine if commit not in done]
         print(f"{len(mine)} commits, of which {len(mine) - len(missing)} are measured already", flush=True)
@@ -55,6 +57,8 @@ def run(args: argparse.Namespace) -> int:
             save(project, result)
             measured += any(case.value is not None for case in result.cases)
             print(one_line(f"{described(result, commit)}: {'  '.join(headline(result))}"), flush=True)
+        if missing:
+            push_history(args, project)
     # A regression in the past is a finding, not a failure of this command.
     return Outcome.PASS.exit_status if measured or not missing else Outcome.COULD_NOT_JUDGE.exit_status
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tokwatch import machine
-from tokwatch.cli._options import add_reports, add_selection, conclude, report
+from tokwatch.cli._options import add_hub, add_reports, add_selection, conclude, pull_history, push_history, report
 from tokwatch.errors import TokwatchError
 from tokwatch.gate import new_run, run_gate, save
 from tokwatch.measure.lab import Lab
@@ -18,7 +18,7 @@ from tokwatch.records import Run
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Exits with 0 for a pass, 1 for a regression or changed output, and 2 if it could not judge."
-    parser.add_argument("--hub", metavar="REPO", help="the dataset that holds the history (default: results/ alone)")
+    add_hub(parser)
     parser.add_argument(
         "--out", metavar="DIR", type=Path, default=Path("site"), help="for the dashboard (default: site)"
     )
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
             night,
             lambda: save(project, night),
             lambda: report(night, args),
-            lambda: _push(args.hub, project) if args.hub else None,
+            lambda: push_history(args, project),
             lambda: _dashboard(project, args.out),
         )
 
@@ -43,21 +43,12 @@ def _night(lab: Lab, args: argparse.Namespace) -> Run:
     project = lab.project
     head = project.repo.resolve("HEAD")
     try:
-        if args.hub:
-            from tokwatch.hub import pull
-
-            say(str(pull(args.hub, project.results_dir, missing_ok=True)))
+        pull_history(args, project)
         nights = earlier_nights(project.results_dir, machine.describe().name)
         request = plan_night(project.repo, nights, head, args.bench)
     except (TokwatchError, OSError) as error:
         return replace(new_run(project, "nightly", head), cause=f"The baseline is not known. {error}")
     return run_gate(lab, request)
-
-
-def _push(hub: str, project: Project) -> None:
-    from tokwatch.hub import push
-
-    say(str(push(hub, project.results_dir)))
 
 
 def _dashboard(project: Project, out: Path) -> None:

@@ -77,8 +77,8 @@ class Side:
         self.environment = Environment(installation.name, found["python"], found["packages"], flags)
         self.provenance = Provenance(project.repo, build, found["names"], project.name, project.benchmark_dir.name)
 
-    def _worker(self, cwd: Path, **variables: str) -> contextlib.AbstractContextManager[Child]:
-        command = [self.build.installation.python, str(WORKER), str(self._project.benchmark_dir)]
+    def _worker(self, cwd: Path, *flags: str, **variables: str) -> contextlib.AbstractContextManager[Child]:
+        command = [self.build.installation.python, str(WORKER), str(self._project.benchmark_dir), *flags]
         return self._supervisor.child(command, cwd, variables | self.build.environ(), self._scratch / "worker.log")
 
     def discover(self, strict: bool) -> list[CaseSpec]:
@@ -95,7 +95,8 @@ class Side:
     @contextlib.contextmanager
     def worker(self, spec: CaseSpec, hash_seed: int, deadline: float) -> Iterator[Child]:
         """Start a fresh process that sets a case up. Its first reply holds the case's attributes."""
-        with self._worker(self._folder(spec, deadline), PYTHONHASHSEED=str(hash_seed)) as worker:
+        flags = ["--timing"] if spec.entry["type"] == "time" else []
+        with self._worker(self._folder(spec, deadline), *flags, PYTHONHASHSEED=str(hash_seed)) as worker:
             worker.send({"do": "load", "name": spec.benchmark, "params": spec.params})
             yield worker
 
