@@ -43,7 +43,8 @@ def test_the_terminal_leads_with_the_answer():
     lines = [" ".join(line.split()) for line in formats.terminal(RUN).splitlines()]
     assert lines[:3] == [
         "FAIL 1 of 2 cases regressed",
-        'llama3/encode regressed 96.0 → 85.0 MB/s (±1.4) +12.9% CPU time (+11.2 … +14.6) since bbbbbbbb "Widen cache keys"',
+        "llama3/encode regressed 96.0 → 85.0 MB/s (±1.4) +12.9% CPU time (+11.2 … +14.6) "
+        'since bbbbbbbb "Widen cache keys"',
         "peak unchanged 25.0 → 25.0 MB +0.0% (-1.0 … +1.0)",
     ]
 
