@@ -1,10 +1,12 @@
 """The committed file of accepted changes."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 import msgspec
 import tomlkit
 
+from tokwatch.errors import TokwatchError
 from tokwatch.files import write_atomically
 from tokwatch.project import Project
 from tokwatch.records import Accept
@@ -18,7 +20,12 @@ class _AcceptFile(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def parse_accepts(content: bytes, source: str) -> list[Accept]:
-    return read_toml(content, source, (), _AcceptFile).accept
+    accepts = read_toml(content, source, (), _AcceptFile).accept
+    for accept in accepts:
+        # A name such as HEAD moves, and would accept every later slowdown too.
+        if not re.fullmatch(r"[0-9a-f]{7,64}", accept.commit):
+            raise TokwatchError(f"{source} accepts {accept.case} at {accept.commit!r}. Give the commit's hash instead.")
+    return accepts
 
 
 def read_accepts(project: Project) -> list[Accept]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tokwatch.errors import TokwatchError
 from tokwatch.judge import FAILING
-from tokwatch.measure.lab import Lab
+from tokwatch.measure.lab import Lab, named
 from tokwatch.progress import say
 from tokwatch.records import Verdict
 from tokwatch.settings import Settings
@@ -40,7 +40,7 @@ class Bisector:
         if self.lab.budget_s is not None and self.lab.budget_s <= 0:
             return {}
         try:
-            cases = self.lab.compare(base, head, lambda spec: spec.name in names, self.settings).cases
+            cases = self.lab.compare(base, head, named(names), self.settings).cases
         except TokwatchError as error:
             say(f"Stepping over {head[:8]}: {error}")
             return {}

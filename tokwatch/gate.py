@@ -1,9 +1,8 @@
 """One run of the gate: head against base, each case against its reference, and the search for culprits."""
 
-import re
 import time
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -15,7 +14,7 @@ from tokwatch.culprits import Bisector
 from tokwatch.errors import TokwatchError
 from tokwatch.history.asv_export import export
 from tokwatch.judge import FAILING, outcome_of, overall_verdict
-from tokwatch.measure.lab import Lab, Selection
+from tokwatch.measure.lab import Lab, matching, named
 from tokwatch.notes import notes_on
 from tokwatch.project import Project
 from tokwatch.records import Accept, Case, Comparison, Kind, Outcome, Run, Verdict
@@ -32,16 +31,6 @@ class Request:
     bisect: bool = False
     references: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-
-
-def matching(pattern: str) -> Selection:
-    """Select the cases whose label, or whose name in asv, holds a match of `pattern`."""
-    search = re.compile(pattern).search
-    return lambda spec: bool(search(spec.name) or search(spec.benchmark))
-
-
-def named(names: Collection[str]) -> Selection:
-    return lambda spec: spec.name in names
 
 
 def new_run(project: Project, kind: Kind, head: str, base: str | None = None) -> Run:

@@ -8,7 +8,7 @@ from tokwatch.errors import TokwatchError
 from tokwatch.gate import Request
 from tokwatch.git import Repo
 from tokwatch.notes import listing
-from tokwatch.progress import say
+from tokwatch.progress import skipped
 from tokwatch.records import NewerFormatError, Outcome, Run
 
 
@@ -18,7 +18,7 @@ def earlier_nights(results_dir: Path, machine: str) -> list[Run]:
     def on_damage(error: TokwatchError) -> None:
         if isinstance(error, NewerFormatError):  # It may hold the baseline.
             raise error
-        say(f"Skipped: {error}")
+        skipped(error)
 
     nights = [run for run in records.read_all(results_dir, on_damage) if run.kind == "nightly" and run.base]
     nights.sort(key=lambda night: night.started)

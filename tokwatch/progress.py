@@ -19,6 +19,10 @@ def say(text: str) -> None:
     print(CLEAR_LINE * sys.stderr.isatty() + one_line(text), file=sys.stderr, flush=True)
 
 
+def skipped(damage: Exception) -> None:
+    say(f"Skipped: {damage}")
+
+
 def status(text: str) -> None:
     """Show a line that the next one replaces. A log gets one now and then."""
     if sys.stderr.isatty():

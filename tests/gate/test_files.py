@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from tests.gate.test_reports import RUN
 from tokwatch import labels, records
-from tokwatch.accepts import add_accepts, read_accepts
+from tokwatch.accepts import add_accepts, parse_accepts, read_accepts
 from tokwatch.errors import TokwatchError
 from tokwatch.privacy import scrub
 from tokwatch.project import Project
@@ -22,7 +22,7 @@ AS_SAVED = {
     "crlf": lambda content: content.replace(b"\n", b"\r\n"),
     "no final newline": bytes.rstrip,
 }
-ACCEPTS = '# Ours\n[[accept]]\ncase = "décodé"\ncommit = "abc"\nratio = 1.1\nreason = "Sûr"\n'
+ACCEPTS = '# Ours\n[[accept]]\ncase = "décodé"\ncommit = "abc1234"\nratio = 1.1\nreason = "Sûr"\n'
 SETTINGS = '[tool.tokwatch.thresholds]\n"*" = { wall_percent = 20 }\n"a[1]" = { cpu_percent = 4, wall_percent = 30 }\n'
 
 
@@ -78,10 +78,10 @@ def test_files_as_people_save_them(toy, save):
     assert project.name == "toy"
     assert project.settings.thresholds_for("a[1]") == {"cpu": 0.04, "wall": 0.3, "value": 0.05}
     assert project.settings.thresholds_for("b") == {"cpu": 0.02, "wall": 0.2, "value": 0.05}
-    added = Accept("other", "def", 1.2, 'A "reason"')
+    added = Accept("other", "def5678", 1.2, 'A "reason"')
     add_accepts(project, [added])
     add_accepts(project, [added])
-    assert read_accepts(project) == [Accept("décodé", "abc", 1.1, "Sûr"), added]
+    assert read_accepts(project) == [Accept("décodé", "abc1234", 1.1, "Sûr"), added]
     assert project.accept_path.read_text().startswith("# Ours\n")
 
 
@@ -90,7 +90,7 @@ def test_an_accept_file_that_is_not_utf8_is_named_and_kept(toy, encoding):
     project = Project.load(toy.root)
     project.accept_path.write_bytes(ACCEPTS.encode(encoding))
     with pytest.raises(TokwatchError, match=r"accepted.toml is not UTF-8 text"):
-        add_accepts(project, [Accept("other", "def", 1.2, "Why")])
+        add_accepts(project, [Accept("other", "def5678", 1.2, "Why")])
     assert project.accept_path.read_bytes() == ACCEPTS.encode(encoding)
 
 
@@ -100,6 +100,11 @@ def test_an_accept_file_that_is_not_utf8_is_named_and_kept(toy, encoding):
 def test_a_wrong_threshold_is_refused(entry, cause):
     with pytest.raises(TokwatchError, match=f"pyproject.toml.*{cause}"):
         parse_settings(f"[tool.tokwatch.thresholds]\na = {entry}\n".encode(), "pyproject.toml")
+
+
+def test_an_accept_must_name_a_fixed_commit():
+    with pytest.raises(TokwatchError, match="Give the commit's hash"):
+        parse_accepts(ACCEPTS.replace("abc1234", "HEAD").encode(), "accepted.toml")
 
 
 def test_the_examples_of_labels():

@@ -6,9 +6,9 @@ import subprocess
 import sys
 
 import pytest
-from tests.hub.stand_in import StandIn
 
 from tests.gate.toy import COUNTS, Toy
+from tests.hub.stand_in import StandIn
 
 TWO_COUNTS = (
     COUNTS

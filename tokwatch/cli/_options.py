@@ -8,7 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tokwatch.errors import show
-from tokwatch.progress import say
+from tokwatch.history.asv_export import synchronise
+from tokwatch.progress import say, skipped
 from tokwatch.project import Project
 from tokwatch.records import Outcome, Run
 from tokwatch.report import formats
@@ -42,7 +43,10 @@ def add_hub(parser: argparse.ArgumentParser) -> None:
 
 
 def pull_history(args: argparse.Namespace, project: Project) -> None:
-    if args.hub is not None:
+    """Bring the results folder up to date. A killed run may have left a record without asv's files."""
+    if args.hub is None:
+        synchronise(project.results_dir, skipped)
+    else:
         from tokwatch.hub import pull  # huggingface_hub is slow to load.
 
         say(str(pull(args.hub, project.results_dir, missing_ok=True)))

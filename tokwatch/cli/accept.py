@@ -6,7 +6,7 @@ from tokwatch import records
 from tokwatch.accepts import add_accepts
 from tokwatch.errors import TokwatchError
 from tokwatch.judge import FAILING, UNJUDGED
-from tokwatch.progress import say
+from tokwatch.progress import skipped
 from tokwatch.project import Project
 from tokwatch.records import Accept, Run
 from tokwatch.report.text import one_line, percent
@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
     if not args.reason.strip():
         raise TokwatchError("--reason is empty. Say why the change is worth it.")
     project = Project.load()
-    everything = records.read_all(project.results_dir, lambda error: say(f"Skipped: {error}"))
+    everything = records.read_all(project.results_dir, skipped)
     runs = sorted(
         (run for run in everything if run.kind in ("gate", "nightly")), key=lambda run: run.started, reverse=True
     )

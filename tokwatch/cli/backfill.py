@@ -9,7 +9,7 @@ from tokwatch.errors import TokwatchError
 from tokwatch.gate import Request, run_gate, save
 from tokwatch.measure.builds import BuildError
 from tokwatch.measure.lab import Lab
-from tokwatch.progress import say
+from tokwatch.progress import skipped
 from tokwatch.project import Project
 from tokwatch.records import Outcome, Run
 from tokwatch.report.rows import described, headline
@@ -73,7 +73,7 @@ def _done(project: Project, bench: str, retry: bool) -> set[str]:
             return False
         return run.outcome is not Outcome.COULD_NOT_JUDGE or (run.kind == "backfill" and not retry)
 
-    runs = records.read_all(project.results_dir, lambda error: say(f"Skipped: {error}"))
+    runs = records.read_all(project.results_dir, skipped)
     return {run.head.hash for run in runs if counts(run)}
 
 

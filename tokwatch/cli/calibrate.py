@@ -16,9 +16,9 @@ from tokwatch.calibration import DETECTED, QUOTED_WAIT, QUOTED_WORK, Calibration
 from tokwatch.cli._options import add_selection
 from tokwatch.errors import TokwatchError
 from tokwatch.files import write_atomically
-from tokwatch.gate import matching, new_run
+from tokwatch.gate import new_run
 from tokwatch.judge import MIN_PAIRS
-from tokwatch.measure.lab import Lab
+from tokwatch.measure.lab import Lab, matching
 from tokwatch.notes import listing
 from tokwatch.progress import say
 from tokwatch.project import Project

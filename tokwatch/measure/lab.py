@@ -3,9 +3,10 @@
 import contextlib
 import math
 import random
+import re
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +24,16 @@ from tokwatch.records import Case, Environment
 from tokwatch.settings import Settings
 
 Selection = Callable[[CaseSpec], bool]
+
+
+def matching(pattern: str) -> Selection:
+    """Select the cases whose label, or whose name in asv, holds a match of `pattern`."""
+    search = re.compile(pattern).search
+    return lambda spec: bool(search(spec.name) or search(spec.benchmark))
+
+
+def named(names: Collection[str]) -> Selection:
+    return lambda spec: spec.name in names
 
 
 @dataclass(frozen=True)
