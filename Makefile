@@ -7,7 +7,7 @@ DEPENDENCIES := .venv/.dependencies
 PROJECT := .venv/.project
 KERNELS := $(wildcard $(addprefix tokcore/_kernels/*.,py pxd h))
 
-.PHONY: run test lint setup inputs lock
+.PHONY: run test parity lint setup inputs lock
 
 # Gate the last change to tokcore and build the dashboard. The page is built whatever the verdict.
 run: inputs
@@ -16,6 +16,10 @@ run: inputs
 
 test: lint setup inputs
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m pytest $(PYTEST_FLAGS)
+
+# The whole comparison with tokenizers 0.23.3, of which `make test` runs a quick part.
+parity: setup inputs
+	TOKCORE_EXHAUSTIVE=1 $(BIN)/python -m pytest tests/parity $(PYTEST_FLAGS)
 
 lint: $(DEPENDENCIES)
 	$(BIN)/ruff check

@@ -50,12 +50,16 @@ def corpus(name: str) -> str:
 
 
 def read_text(file: Path) -> str:
+    """Return a file's text, with every line, the last included, ending in a plain newline."""
     try:
-        return file.read_text(encoding="utf-8-sig")
+        text = file.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(
             f"{file} is not UTF-8 text ({error.reason} at byte {error.start}). Save it as UTF-8."
         ) from None
+    if not text.strip():
+        raise InputError(f"{file} holds no text.")
+    return text if text.endswith("\n") else text + "\n"
 
 
 @functools.cache

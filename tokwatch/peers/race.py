@@ -19,9 +19,9 @@ from tokwatch.peers.workloads import Race
 from tokwatch.records import Case
 from tokwatch.turns import in_turns
 
-HEAT_ROUNDS = 2
-# A peer this far behind the best one cannot turn out to be the rival, and would take most of the time.
-OUT_OF_REACH = 2.0
+# A peer this far behind the best one, after the first round and after the second, will not turn out to be the rival.
+# It would take most of the time, so it stops there.
+OUT_OF_REACH = (3.0, 1.6)
 
 
 def run_races(
@@ -55,9 +55,14 @@ def _run(race: Race, lanes: list[Lane], material: Material, oracle: Lane) -> Cas
         lane.warm_up(race, warm_up)
 
     rng, running = random.Random(), lanes
-    for rounds in (HEAT_ROUNDS, race.workload.rounds - HEAT_ROUNDS):
+
+    def take(rounds: int) -> None:
         in_turns({lane.peer.name: partial(lane.sample, race, model, legs) for lane in running}, rounds, rng)
-        running = _within_reach(running)
+
+    for reach in OUT_OF_REACH:
+        take(1)
+        running = _within(reach, running)
+    take(race.workload.rounds - len(OUT_OF_REACH))
     return Case(
         name=race.name,
         unit=race.workload.unit,
@@ -67,11 +72,13 @@ def _run(race: Race, lanes: list[Lane], material: Material, oracle: Lane) -> Cas
     )
 
 
-def _within_reach(lanes: list[Lane]) -> list[Lane]:
+def _within(reach: float, lanes: list[Lane]) -> list[Lane]:
     """Keep ours, and each exact peer whose best sample is not far behind the best peer's typical one."""
     exact = [lane for lane in lanes if lane.status == "exact"]
     best = min((median(lane.samples) for lane in exact if lane.peer.name != OURS), default=0.0)
-    return [lane for lane in exact if lane.peer.name == OURS or min(lane.samples) <= OUT_OF_REACH * best]
+    # The lead over the oracle is always reported, so it rests on two rounds at least.
+    staying = (OURS, ORACLE) if reach == OUT_OF_REACH[0] else (OURS,)
+    return [lane for lane in exact if lane.peer.name in staying or min(lane.samples) <= reach * best]
 
 
 def _on_all_cores(action: Callable[[Lane], None], lanes: list[Lane]) -> None:

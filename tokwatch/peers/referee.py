@@ -17,7 +17,7 @@ from tokwatch.peers.worker.answers import Answer
 from tokwatch.peers.worker.calls import Model
 from tokwatch.peers.workloads import Race
 
-WORKER_FOLDER = Path(worker.__file__).parent
+ANSWERING_CODE = [Path(worker.__file__).with_name(name) for name in ("answers.py", "calls.py", "digests.py")]
 
 
 def legs_of(race: Race, model: Model, text: str, oracle: Lane) -> tuple[list[Leg], int | None]:
@@ -45,7 +45,7 @@ def _size(items: list[Any]) -> int:
 def _answers(race: Race, model: Model, samples: list[list[Any]], oracle: Lane) -> list[Answer]:
     # A model's path holds its hash.
     question = (model, race.workload.kind, samples)
-    code = [file.read_bytes() for file in sorted(WORKER_FOLDER.glob("*.py")) if file.name != "libraries.py"]
+    code = [file.read_bytes() for file in ANSWERING_CODE]
     key = hashlib.sha256(msgspec.msgpack.encode((question, code, oracle.peer.requirements))).hexdigest()
     file = cache_dir() / "answers" / key[:32]
     with contextlib.suppress(FileNotFoundError, msgspec.DecodeError):

@@ -6,6 +6,8 @@ from functools import partial
 from operator import attrgetter
 from typing import Any, TypeAlias
 
+VOCAB_SIZE = 30_000  # What trainers aim for.
+
 Library: TypeAlias = Any
 Model = Mapping[str, str]
 """The paths of a model's files by their names, and its split pattern under "pattern" if it has one."""

@@ -30,4 +30,4 @@ def merge_list(merges: Iterable[Iterable[str]]) -> list[list[str]]:
 def _numbers(buffer: Any, code: Any) -> list[int]:
     if isinstance(buffer, bytes):
         buffer = memoryview(buffer).cast(code)
-    return buffer if isinstance(buffer, list) else list(buffer.tolist())
+    return buffer if isinstance(buffer, list) else buffer.tolist()

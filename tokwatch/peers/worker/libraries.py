@@ -110,6 +110,7 @@ def tokie(library: Library, model: Model) -> Calls:
     tokenizer = library.Tokenizer.from_json(model[JSON])
     calls = _encodings_and_flat(tokenizer)
     calls["ids"]["encode_bytes"] = each(str.encode, tokenizer.encode_bytes)
+    calls["decode"]["decode_bytes"] = each(tokenizer.decode_bytes, bytes.decode)
     return calls | {"offsets": {"encode_with_offsets": each(tokenizer.encode_with_offsets, OFFSETS)}}
 
 
@@ -119,7 +120,10 @@ def splintr(library: Library, model: Model) -> Calls:
         "ids": {name: each(getattr(tokenizer, name)) for name in ("encode_raw", "encode_ordinary", "encode_rayon")},
         "batch": {"encode_batch": each(tokenizer.encode_batch)},
         "flat": {"encode_batch_flat": each(tokenizer.encode_batch_flat)},
-        "decode": {"decode": each(tokenizer.decode), "decode_with_special": each(tokenizer.decode_with_special)},
+        "decode": {
+            "decode_with_special": each(tokenizer.decode_with_special),
+            "decode_bytes": each(tokenizer.decode_bytes, bytes.decode),
+        },
     }
 
 

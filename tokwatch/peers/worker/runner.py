@@ -3,6 +3,7 @@
 import gc
 import importlib
 import json
+import math
 import subprocess
 import sys
 import tempfile
@@ -14,14 +15,13 @@ from time import perf_counter
 from typing import Any, TypeVar
 
 from .answers import Answer, answers
-from .calls import Call, Calls, Model, each
+from .calls import VOCAB_SIZE, Call, Calls, Model, each
 from .digests import digest_of, merge_list, rows_of
 from .libraries import JSON, PEERS
 
 T = TypeVar("T")
 
 TRIALS_EACH = 4
-VOCAB_SIZE = 30_000
 FIRST_TEXT = "The quick brown fox outmanoeuvres 13 dogs."
 IMPORT_TIMER = "from time import perf_counter as now; start = now(); import {}; print(now() - start)"
 
@@ -72,6 +72,7 @@ class Runner:
         if len(names) > 1:
             seconds = self._try_out(kind, names, items)
             names.sort(key=lambda name: median(seconds[name]))
+            names = [name for name in names if math.inf not in seconds[name]] or names
         for self.chosen in names:
             if self.sample(kind, items)[1] in right:
                 return self.chosen
@@ -85,7 +86,10 @@ class Runner:
         seconds: dict[str, list[float]] = {name: [] for name in names}
         for turn, name in enumerate(turns):
             share = units[turn % shares :: shares]
-            elapsed_s, _ = self._time(self.calls[kind][name], [share] if kind == "flat" else share)
+            try:
+                elapsed_s, _ = self._time(self.calls[kind][name], [share] if kind == "flat" else share)
+            except Exception:  # Some calls serve only one kind of model. Another may still do.
+                elapsed_s = math.inf
             seconds[name].append(elapsed_s / len(repr(share)))
         return seconds
 
@@ -152,6 +156,8 @@ def _with_derived_calls(calls: Calls, callers: int) -> Calls:
         if single in calls:
             loops = {f"a loop of {name}": each(call, list) for name, call in calls[single].items()}
             calls[batch] = calls.get(batch, {}) | loops
+    for name, call in calls.get("flat", {}).items():
+        calls["batch"][f"{name}, cut into rows"] = _cut_into_rows(call)
     encode = _first(calls["ids"])
 
     def round_trip(there: Call, back: Any) -> Call:
@@ -167,6 +173,10 @@ def _with_derived_calls(calls: Calls, callers: int) -> Calls:
         for decode_name, back in calls["decode"].items()
     }
     return calls | {"round trip": round_trips, "threads": {"threads": in_threads}}
+
+
+def _cut_into_rows(flat: Call) -> Call:
+    return lambda batches: map(rows_of, flat(batches), map(len, batches))
 
 
 def _python(*arguments: str, stdin: str = "") -> str:
