@@ -1,5 +1,4 @@
 PYTHON ?= python3
-BUDGET ?= 150
 UPSTREAM_CASES := ^(bpe-gpt2|llama3|concurrent-4t|serialization)/|^train/bpe-small$$
 
 BIN := .venv/bin
@@ -11,7 +10,7 @@ KERNELS := $(wildcard $(addprefix tokcore/_kernels/*.,py pxd h))
 
 # Gate the last change to tokcore and build the dashboard. The page is built whatever the verdict.
 run: inputs
-	@$(BIN)/python -m tokwatch gate --previous --budget $(BUDGET) --bench '$(UPSTREAM_CASES)'; \
+	@$(BIN)/python -m tokwatch gate --previous --bench '$(UPSTREAM_CASES)' $(GATE_FLAGS); \
 	verdict=$$?; $(BIN)/python -m tokwatch dashboard && exit $$verdict
 
 test: lint setup inputs

@@ -107,7 +107,7 @@ class Runner:
             raise TypeError("it has no trainer")
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "corpus.txt")
-            file.write_bytes("".join(f"{line}\n" for line in lines).encode())
+            file.write_bytes(_text_of(lines).encode())
             elapsed_s, merges = timed(lambda: train(self.library, str(file), VOCAB_SIZE))
         return elapsed_s, digest_of(merge_list(merges()))
 
@@ -117,10 +117,8 @@ class Runner:
 
     def command(self, model: Model, lines: list[str]) -> Sample:
         """Time `tokcore encode` as a whole process."""
-        elapsed_s, output = timed(
-            lambda: _python("-m", self.peer.module, "encode", model[JSON], stdin="\n".join(lines))
-        )
-        return elapsed_s, digest_of([json.loads(row) for row in output.splitlines()])
+        elapsed_s, output = timed(lambda: _python("-m", self.peer.module, "encode", model[JSON], stdin=_text_of(lines)))
+        return elapsed_s, digest_of([json.loads(row)["ids"] for row in output.splitlines()])
 
     def answers(self, model: Model, kind: str, samples: list[list[Any]]) -> list[Answer]:
         if kind == "train":
@@ -177,6 +175,10 @@ def _with_derived_calls(calls: Calls, callers: int) -> Calls:
 
 def _cut_into_rows(flat: Call) -> Call:
     return lambda batches: map(rows_of, flat(batches), map(len, batches))
+
+
+def _text_of(lines: list[str]) -> str:
+    return "".join(f"{line}\n" for line in lines)
 
 
 def _python(*arguments: str, stdin: str = "") -> str:
