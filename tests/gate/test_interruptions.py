@@ -76,6 +76,12 @@ def test_two_runs_at_once_take_turns(toy):
     assert [run.head.hash for run in toy.records] == toy.builds == commits
 
 
+def test_a_terminal_that_knows_only_ascii_gets_its_verdict(toy):
+    with toy.start("gate", toy.commit("Décodé"), env={"PYTHONIOENCODING": "ascii"}) as process:
+        assert "PASS" in process.stdout.read()
+    assert process.returncode == 0
+
+
 def test_a_full_disk_loses_no_record_and_hides_no_regression(toy, monkeypatch):
     def full(_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -27,6 +28,8 @@ INTERRUPTED = 128 + signal.SIGINT
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one sub-command and return its exit status. Status 1 is kept for regressions, so no error gives it."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A terminal without arrows must not cost the verdict.
     arguments = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog="tokwatch", description="Catch performance regressions in an asv project.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
