@@ -1,0 +1,103 @@
+// Draws the view that the address names, and the masthead around it.
+"use strict";
+
+const VIEWS = new Map([
+  ["overview", { title: "Overview", draw: overviewView }],
+  ["case", { title: "Case", draw: caseView, under: "overview" }],
+  ["compare", { title: "Compare", draw: compareView }],
+  ["heatmap", { title: "Heat map", draw: heatMapView }],
+  ["steps", { title: "Steps", draw: stepsView }],
+  ["peers", { title: "Peers", draw: peersView, hidden: !SITE.races.length, anyMachine: true }],
+]);
+const main = document.getElementById("view");
+let drawnPlace = null;
+let latestDraw = null;
+
+function noResults() {
+  return emptyState(
+    "No results yet",
+    h("p", "Time the last commit against the one before it:"),
+    commandLine("tokwatch gate HEAD~1 HEAD"),
+    h("p", "Or fill in some history:"),
+    commandLine("tokwatch backfill HEAD~20..HEAD"),
+    h("p", "Then build this page again. It also shows the results of a plain ", h("code", "asv run"), "."),
+    commandLine("tokwatch dashboard"),
+  );
+}
+
+function drawMasthead(route, view) {
+  const link = ([name, { title }]) =>
+    h("a", { id: `view-${name}`, href: address(name), "aria-current": name === (view?.under ?? route.view) && "page" }, title);
+  show(document.getElementById("views"), [...VIEWS].filter(([, { under, hidden }]) => !under && !hidden).map(link));
+  document.getElementById("home").href = address("overview");
+
+  // Commits belong to a machine, so a change of machine keeps only the state that names none.
+  const onMachine = (machine) => {
+    const { q, show } = currentRoute().state;
+    location.hash = address(route.view, { machine, q, show }, route.subject);
+  };
+  const machines = SITE.machines.map(({ name }) => [name, name]);
+  show(
+    document.getElementById("settings"),
+    machines.length && !view?.anyMachine && picker("machine", "Machine", machines, route.state.machine, onMachine),
+    h("button", { id: "theme", title: "Switch between light and dark", "aria-label": "Switch between light and dark", onclick: switchTheme }, icon("theme")),
+  );
+}
+
+async function contentOf(route, view) {
+  try {
+    if (!view) throw new Error(`There is no view named “${route.view}”.`);
+    if (view.anyMachine) return await view.draw(route);
+    return SITE.newest ? await view.draw(route, await loadMachine(route.state.machine)) : noResults();
+  } catch (error) {
+    if (error.constructor !== Error) console.error(error);
+    return emptyState("Nothing to show here", h("p", error.message), h("p", h("a", { href: "#/" }, "Go to the overview")));
+  }
+}
+
+async function draw() {
+  const route = (latestDraw = currentRoute());
+  const view = VIEWS.get(route.view);
+  main.setAttribute("aria-busy", "true");
+  const content = await contentOf(route, view);
+  if (route !== latestDraw) return;
+
+  const focused = document.activeElement.id;
+  drawMasthead(route, view);
+  show(main, content);
+  main.setAttribute("aria-busy", "false");
+  document.title = `${route.subject || view?.title || "Not found"} · ${SITE.project} benchmarks`;
+  const place = `${route.view}/${route.subject}`;
+  if (drawnPlace && place !== drawnPlace) scrollTo(0, 0);
+  if (drawnPlace) (document.getElementById(focused) ?? main).focus({ preventScroll: true });
+  drawnPlace = place;
+}
+
+function switchTheme() {
+  const dark = matchMedia("(prefers-color-scheme: dark)").matches;
+  const [system, other] = dark ? ["dark", "light"] : ["light", "dark"];
+  const theme = (document.documentElement.dataset.theme ?? system) === system ? other : system;
+  document.documentElement.dataset.theme = theme;
+  withStorage((storage) => (theme === system ? storage.removeItem("theme") : storage.setItem("theme", theme)));
+}
+
+/** A browser may refuse storage to a framed page. The choice then lasts for this visit. */
+function withStorage(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return null;
+  }
+}
+
+const savedTheme = withStorage((storage) => storage.getItem("theme"));
+if (savedTheme) document.documentElement.dataset.theme = savedTheme;
+document.getElementById("skip").addEventListener("click", () => main.focus());
+addEventListener("keydown", (event) => {
+  const search = document.getElementById("search");
+  if (event.key !== "/" || !search || event.target.matches("input, textarea, select")) return;
+  event.preventDefault();
+  search.focus();
+});
+addEventListener("hashchange", draw);
+draw();

@@ -1,0 +1,69 @@
+// The data that tokwatch wrote. Files are scripts that call `deliver`, since a page on file:// may not fetch.
+"use strict";
+
+const SITE = JSON.parse(document.getElementById("site").textContent);
+const loading = new Map();
+
+/** Run a script of this site once, and resolve to what it delivered. */
+function load(path) {
+  if (!loading.has(path)) {
+    loading.set(path, new Promise((resolve, reject) => {
+      const script = h("script", {
+        src: path,
+        onload: () => resolve(script.delivered),
+        onerror: () => {
+          loading.delete(path);
+          reject(new Error(`${path} did not load. If the dashboard has been built again since, reload this page.`));
+        },
+      });
+      document.head.append(script);
+    }));
+  }
+  return loading.get(path);
+}
+
+function deliver(data) {
+  document.currentScript.delivered = data;
+}
+
+/** Load a table as one object a row. It is stored by column, with text as codes into a list of words. */
+async function loadRows(path) {
+  const { length, columns } = await load(path);
+  const rows = Array.from({ length }, () => ({}));
+  for (const [name, column] of Object.entries(columns)) {
+    rows.forEach((row, index) => (row[name] = column.words ? column.words[column.codes[index]] : column[index]));
+  }
+  return rows;
+}
+
+async function loadMachine(name) {
+  const entry = SITE.machines.find((machine) => machine.name === (name ?? SITE.newest.name));
+  if (!entry) throw new Error(`There are no results from a machine named “${name}”.`);
+  return entry.name === SITE.newest.name ? SITE.newest : load(entry.file);
+}
+
+/** The results of every case at some commits, as `cell(case index, commit position)`. */
+async function loadCells(machine, positions) {
+  const blocks = new Set(positions.map((position) => Math.floor(position / SITE.commits_per_block)));
+  const tables = await Promise.all([...blocks].map((block) => loadRows(machine.blocks[block])));
+  const key = (index, position) => position * machine.cases.length + index;
+  const cells = new Map(tables.flat().map((row) => [key(row.case, row.at), row]));
+  return (index, position) => cells.get(key(index, position));
+}
+
+/** The position of the commit whose hash starts with `prefix`, or `otherwise` where there is no prefix. */
+function positionOf(commits, prefix, otherwise) {
+  if (!prefix) return otherwise;
+  const position = commits.findLastIndex((commit) => commit.hash.startsWith(prefix.toLowerCase()));
+  if (position < 0) throw new Error(`This machine has no results at a commit “${prefix}”.`);
+  return position;
+}
+
+function matches(text, query) {
+  const haystack = text.toLowerCase();
+  return (query ?? "").toLowerCase().split(/\s+/).every((word) => haystack.includes(word));
+}
+
+function isWorse(ratio, higherIsBetter) {
+  return higherIsBetter ? ratio < 1 : ratio > 1;
+}

@@ -1,0 +1,48 @@
+// The address holds every view's state: #/view/subject?name=value&name=value
+"use strict";
+
+function currentRoute() {
+  const [, view = "", subject = "", query = ""] = location.hash.match(/^#\/([^/?]*)\/?([^?]*)\??(.*)/) ?? [];
+  return {
+    view: view || "overview",
+    // Unlike decodeURIComponent, this does not throw on a stray percent sign.
+    subject: new URLSearchParams(`subject=${subject}`).get("subject"),
+    state: Object.fromEntries(new URLSearchParams(query)),
+  };
+}
+
+function readable(text) {
+  return encodeURIComponent(text).replace(/%(2F|2C|3A|40)/g, decodeURIComponent).replaceAll("%20", "+");
+}
+
+/** The address of a view. It keeps the chosen machine, unless `state` names another. */
+function address(view, state = {}, subject = "") {
+  const query = Object.entries({ machine: currentRoute().state.machine, ...state })
+    .filter(([, value]) => value)
+    .map(([name, value]) => `${name}=${readable(value)}`)
+    .join("&");
+  return `#/${view === "overview" ? "" : view}${subject && `/${readable(subject)}`}${query && `?${query}`}`;
+}
+
+function addressWith(changes) {
+  const { view, subject, state } = currentRoute();
+  return address(view, { ...state, ...changes }, subject);
+}
+
+/** Change the state and draw the view again. The Back button undoes it. */
+function navigate(changes) {
+  location.hash = addressWith(changes);
+}
+
+/** Record a change that the view has already shown. */
+function remember(changes) {
+  history.replaceState(null, "", addressWith(changes));
+}
+
+function caseAddress(name, commit) {
+  return address("case", { commit: commit && lastingHash(commit.hash) }, name);
+}
+
+function compareAddress(base, head) {
+  return address("compare", { base: base && lastingHash(base.hash), head: lastingHash(head.hash) });
+}

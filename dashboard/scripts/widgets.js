@@ -1,0 +1,150 @@
+// The small parts that views share.
+"use strict";
+
+// Each word has a shape as well as a tone, so that colour never carries the meaning alone.
+const LOOKS = {
+  pass: ["good", "check"],
+  regressed: ["bad", "cross"],
+  "could not judge": ["warn", "question"],
+  stale: ["warn", "clock"],
+  "not judged": ["plain", "minus"],
+  improved: ["good", "check"],
+  unchanged: ["plain", "equal"],
+  inconclusive: ["warn", "question"],
+  "output changed": ["bad", "unequal"],
+  broken: ["bad", "alert"],
+  failed: ["bad", "alert"],
+  new: ["plain", "plus"],
+  removed: ["plain", "minus"],
+  accepted: ["plain", "check"],
+};
+
+function badge(word, label = capitalized(word)) {
+  const [tone, shape] = LOOKS[word];
+  return h(`span.badge.${tone}`, icon(shape), label);
+}
+
+/** A step: its direction as an arrow, and whether that is worse as a word and a tone. */
+function stepBadge(step) {
+  return h(`span.badge.${step.worse ? "bad" : "good"}`, icon(step.ratio > 1 ? "up" : "down"), step.worse ? "Worse" : "Better");
+}
+
+/** A long dotted name, allowed to wrap at its separators. */
+function breakable(name) {
+  return name.split(/(?<=[./_(,])(?=\D)/).map((part) => [part, h("wbr")]);
+}
+
+/** A case's name under its group's heading. */
+function nameInGroup({ name, group }) {
+  return group && name.startsWith(group) && /^[./]./.test(name.slice(group.length)) ? name.slice(group.length + 1) : name;
+}
+
+function caseLink(name, commit, label = name) {
+  return h("a.case", { href: caseAddress(name, commit) }, breakable(label));
+}
+
+function hashLink(commit) {
+  const hash = h("code", shortHash(commit.hash));
+  return SITE.commit_url ? h("a.hash", { href: SITE.commit_url + encodeURIComponent(commit.hash), target: "_blank", rel: "noreferrer" }, hash) : hash;
+}
+
+function commitLine(commit) {
+  return h("span.commit", hashLink(commit), " ", h("bdi", commit.subject));
+}
+
+function dotted(...parts) {
+  return parts.filter(Boolean).map((part, index) => [index > 0 && h("span.dot", " · "), part]);
+}
+
+function heading(tag, title, remark, ...tools) {
+  return h("div.heading", h("div", h(tag, title), remark && h("p.muted", remark)), tools.length && h("div.tools", tools));
+}
+
+function notice(tone, shape, ...content) {
+  return h(`div.notice.${tone}`, { role: "note" }, icon(shape), h("div", content));
+}
+
+function emptyState(title, ...content) {
+  return h("section.card.empty", h("h1", title), content);
+}
+
+function facts(...pairs) {
+  return h("dl.facts", pairs.filter(([, value]) => value).map(([term, value]) => h("div", h("dt", term), h("dd", value))));
+}
+
+function copyButton(label, text) {
+  const caption = h("span", { "aria-live": "polite" }, label);
+  const copy = async () => {
+    try {
+      await navigator.clipboard.writeText(text());
+      caption.textContent = "Copied";
+      setTimeout(() => (caption.textContent = label), 1500);
+    } catch {
+      // Plain http, and some frames, have no clipboard.
+      const area = h("textarea", { readonly: true, rows: 10, "aria-label": "Text to copy" }, text());
+      const dialog = h("dialog", { onclose: () => dialog.remove() }, area, h("form", { method: "dialog" }, h("button", "Close")));
+      document.body.append(dialog);
+      dialog.showModal();
+      area.select();
+    }
+  };
+  return h("button", { onclick: copy }, icon("copy"), caption);
+}
+
+function commandLine(command) {
+  return h("div.command", h("code", command), copyButton("Copy", () => command));
+}
+
+function csvButton(name, records) {
+  return h("button", { onclick: () => downloadCsv(name, records()), title: "Download as CSV" }, icon("download"), "CSV");
+}
+
+/** Buttons of which one is pressed. `options` is a list of [value, label]. */
+function choice(label, options, chosen, onChoice) {
+  const button = ([value, text]) =>
+    h("button", { id: `choose-${value}`, "aria-pressed": String(value === chosen), onclick: () => onChoice(value) }, text);
+  return h("div.choice", { role: "group", "aria-label": label }, options.map(button));
+}
+
+function picker(id, label, options, chosen, onChoice) {
+  const option = ([value, text]) => h("option", { value, selected: value === chosen }, text);
+  return h("select", { id, "aria-label": label, onchange: (event) => onChoice(event.target.value) }, options.map(option));
+}
+
+/** A search box, and the element in which `draw` shows the items whose `textOf` matches it. */
+function searchable(items, textOf, draw, label = "Search cases") {
+  const results = h("div");
+  const box = h("input", { id: "search", type: "search", placeholder: label, "aria-label": label, value: currentRoute().state.q });
+  const found = () => items.filter((item) => matches(textOf(item), box.value));
+  const update = () => {
+    const shown = found();
+    show(results, shown.length ? draw(shown) : h("p.card.nothing", { role: "status" }, `Nothing matches “${box.value}”.`));
+  };
+  box.addEventListener("input", () => {
+    remember({ q: box.value });
+    update();
+  });
+  update();
+  return { box, results, found };
+}
+
+/** A row that opens in place. The address holds the open one, by `key`. */
+function expandable(key, summary, detail) {
+  const body = h("div.detail");
+  const ontoggle = ({ target }) => {
+    if (!target.isConnected) return;
+    if (target.open) show(body, detail());
+    if (target.open || currentRoute().state.open === key) remember({ open: target.open && key });
+  };
+  return h("details", { name: "rows", open: currentRoute().state.open === key, ontoggle }, h("summary.row", icon("right"), summary), body);
+}
+
+/** Where a ratio falls, in per cent of the width, on a logarithmic scale from 1/reach to reach. */
+function placeOnScale(ratio, reach) {
+  return 50 + 50 * Math.max(-1, Math.min(1, Math.log(Math.max(ratio, 1e-9)) / Math.log(reach)));
+}
+
+function spanOnScale(selector, from, to, reach) {
+  const [left, right] = [placeOnScale(from, reach), placeOnScale(to, reach)].sort((a, b) => a - b);
+  return h(selector, { style: `left:${left}%;width:${right - left}%` });
+}

@@ -1,0 +1,59 @@
+"""`tokwatch dashboard`: build the static page, and serve it if asked."""
+
+import argparse
+import contextlib
+import functools
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import quote
+
+import platformdirs
+
+from tokwatch.cli._results import add_results_option, results_dir
+from tokwatch.dashboard import DEFAULT_OUT_DIR, build_dashboard
+from tokwatch.errors import TokwatchError
+
+LOOPBACK = "127.0.0.1"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    source = parser.add_mutually_exclusive_group()
+    add_results_option(source)
+    source.add_argument("--hub", metavar="REPO", help="show this Hugging Face dataset instead of local results")
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=DEFAULT_OUT_DIR,
+        metavar="DIR",
+        help="a folder that is new, empty or an earlier dashboard (default: %(default)s)",
+    )
+    parser.add_argument("--serve", action="store_true", help="then serve it to this computer alone, until Ctrl-C")
+    parser.add_argument("--port", type=int, default=0, help="for --serve (default: any free one)")
+
+
+def run(args: argparse.Namespace) -> int:
+    index = build_dashboard(_pulled(args.hub) if args.hub else results_dir(args), args.out)
+    print(f"The dashboard is built. Open {index.resolve().as_uri()}")
+    if args.serve:
+        _serve(args.out, args.port)
+    return 0
+
+
+def _pulled(repo_id: str) -> Path:
+    """Keep a copy of the dataset apart from local results, which it should neither show nor change."""
+    from tokwatch.hub import pull  # huggingface_hub is slow to import.
+
+    folder = platformdirs.user_cache_path("tokwatch") / "datasets" / quote(repo_id, safe="")
+    print(pull(repo_id, folder))
+    return folder
+
+
+def _serve(folder: Path, port: int) -> None:
+    handler = functools.partial(SimpleHTTPRequestHandler, directory=folder)
+    try:
+        server = ThreadingHTTPServer((LOOPBACK, port), handler)
+    except (OSError, OverflowError) as error:
+        raise TokwatchError(f"Could not serve on port {port}: {error}. Choose another with --port.") from error
+    with server, contextlib.suppress(KeyboardInterrupt):
+        print(f"Serving http://{LOOPBACK}:{server.server_port}/ until Ctrl-C", flush=True)
+        server.serve_forever()

@@ -1,0 +1,22 @@
+"""The races of `tokwatch peers`, for the Peers view."""
+
+import msgspec
+
+from tokwatch.dashboard.machine import describe
+from tokwatch.dashboard.site import Site
+from tokwatch.history import History
+from tokwatch.peers.standings import standings
+
+MOST_RACES = 20
+
+
+def write_races(site: Site, history: History) -> list[dict[str, object]]:
+    """Store the latest races, and return a list of them, newest first."""
+    races: list[dict[str, object]] = []
+    for run_id in history.runs.index[history.runs["kind"] == "peers"][::-1][:MOST_RACES]:
+        run = history.record(run_id)
+        description = describe(msgspec.structs.asdict(run.machine))
+        file = site.add_data("race", {"head": run.head, "description": description, "standings": standings(run)})
+        race_id = f"{run.started:%Y-%m-%dT%H:%M:%S}@{run.machine.name}"
+        races.append({"id": race_id, "at": run.started, "machine": run.machine.name, "file": file})
+    return races

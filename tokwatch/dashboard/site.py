@@ -1,0 +1,67 @@
+"""The output folder. Only one that tokwatch made is written to, and only tokwatch's own files in it.
+
+Assets are named after their content and index.html is replaced last. So a build that is killed leaves the old
+page whole, a browser never mixes two builds, and what has not changed is not written again.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePath
+
+import msgspec
+from filelock import FileLock
+
+from tokwatch.errors import TokwatchError
+from tokwatch.files import write_atomically
+
+MARKER = ".tokwatch-site"
+ASSETS = "tokwatch-assets"
+# An asset, or what a killed write left behind.
+OWN_FILE = re.compile(r"[\w.]+-[0-9a-f]{16}\.(js|css)|\.[0-9a-f]{32}\.partial")
+
+
+class Site:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._assets: set[str] = set()
+
+    def add_asset(self, name: str, content: bytes) -> str:
+        """Store a script or a style sheet, and return its address from the page."""
+        plain = PurePath(name)
+        stored = f"{plain.stem}-{hashlib.sha256(content).hexdigest()[:16]}{plain.suffix}"
+        if not (path := self._folder / ASSETS / stored).is_file():
+            write_atomically(path, content)
+        self._assets.add(stored)
+        return f"{ASSETS}/{stored}"
+
+    def add_data(self, name: str, data: object) -> str:
+        """Store data as a script, which is the one thing that a page on file:// may load. NaN becomes null."""
+        return self.add_asset(f"{name}.js", b"deliver(%b)\n" % msgspec.json.encode(data))
+
+    def publish(self, page: str, feed: str) -> Path:
+        """Switch to the new page, and drop the assets that only older ones used."""
+        write_atomically(self._folder / "feed.xml", feed.encode())
+        write_atomically(index := self._folder / "index.html", page.encode())
+        for path in [*self._folder.glob(".*.partial"), *(self._folder / ASSETS).iterdir()]:
+            if OWN_FILE.fullmatch(path.name) and path.name not in self._assets:
+                path.unlink()
+        return index
+
+
+@contextmanager
+def open_site(folder: Path) -> Iterator[Site]:
+    """Claim a folder that is missing, empty or already a site, and keep other builds out of it meanwhile."""
+    if folder.exists() and not folder.is_dir():
+        raise TokwatchError(f"{folder} is a file. Name a folder for the dashboard with --out.")
+    folder.mkdir(parents=True, exist_ok=True)
+    names = {path.name for path in folder.iterdir()}
+    if names and MARKER not in names:
+        raise TokwatchError(
+            f"{folder} holds files that tokwatch did not write, so it was left alone. "
+            "Name a new or empty folder with `tokwatch dashboard --out`."
+        )
+    (folder / MARKER).touch()
+    with FileLock(folder / f"{MARKER}.lock"):
+        yield Site(folder)
