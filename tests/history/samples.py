@@ -26,7 +26,7 @@ def commit(number):
 
 def compared(base, ratio):
     verdict = Verdict.REGRESSED if ratio > 1.02 else Verdict.IMPROVED if ratio < 0.98 else Verdict.UNCHANGED
-    return Comparison(sha(base), verdict, Estimate(ratio, ratio * 0.995, ratio * 1.005))
+    return Comparison(sha(base), verdict, Estimate(ratio, ratio * 0.995, ratio * 1.005), base_value=1.0)
 
 
 def case(value=1.0, base=None, ratio=1.0, name="bpe/encode", **fields):

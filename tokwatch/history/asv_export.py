@@ -126,7 +126,9 @@ def _write_result(path: Path, run: Run, newest: list[tuple[Case, float]]) -> Non
     for case, started in newest:
         by_benchmark[case.benchmark].append((case, started))
     for name, timed in by_benchmark.items():
-        row = _row([case for case, _ in timed], max(started for _, started in timed))
+        # A row has one time. Were it later than one of its failures, that would be imported again as a new one.
+        failed = [started for case, started in timed if case.failure]
+        row = _row([case for case, _ in timed], min(failed) if failed else max(started for _, started in timed))
         if name not in result.results or result.results[name].result != row.result:
             result.results[name] = row
     if not (machine_file := path.with_name(asv_files.MACHINE_FILE)).exists():

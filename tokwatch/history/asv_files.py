@@ -94,7 +94,11 @@ def _file_name(name: str) -> str:
 def read_json(path: Path, shape: type[T]) -> T:
     """Read one of asv's files. They hold bare NaN and Infinity, which only the standard parser accepts."""
     try:
-        return msgspec.convert(json.loads(path.read_text(encoding="utf-8-sig")), shape)
+        text = path.read_text(encoding="utf-8-sig")
+        document = json.loads(text)
+        if "\\ud" in text.lower():
+            json.dumps(document, ensure_ascii=False).encode()  # Half a surrogate pair could never be stored.
+        return msgspec.convert(document, shape)
     except UnicodeDecodeError as error:
         raise TokwatchError(f"{path} is not UTF-8 text (byte {error.start}). Save it again as UTF-8.") from error
     except (ValueError, RecursionError, msgspec.ValidationError) as error:

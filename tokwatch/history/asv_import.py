@@ -26,6 +26,8 @@ UNITS = {"time": "seconds", "timeraw": "seconds", "mem": "bytes", "peakmem": "by
 # A setting such as OMP_NUM_THREADS=4 is kept. Any other value of a variable may be a secret.
 HARMLESS_VALUE = re.compile(r"\d{0,4}")
 WITHHELD = "(withheld)"
+# One null stands for the failure of them all, so a tiny file could otherwise fill the memory.
+MOST_PARAMETER_SETS = 100_000
 
 OnDamage = Callable[[TokwatchError], None]
 Place = tuple[str, str, str]
@@ -143,8 +145,11 @@ class Importer:
     def _cases(self, name: str, row: Row) -> Iterator[Case]:
         benchmark = self._benchmarks.get(name) or Benchmark()
         axes = row.params or []
-        if row.result is not None and len(row.result) != math.prod(map(len, axes)):
-            raise ValueError(f"{name} has {len(row.result)} results for {math.prod(map(len, axes))} sets of parameters")
+        count = math.prod(map(len, axes))
+        if row.result is not None and len(row.result) != count:
+            raise ValueError(f"{name} has {len(row.result)} results for {count} sets of parameters")
+        if count > MOST_PARAMETER_SETS:
+            raise ValueError(f"{name} has more than {MOST_PARAMETER_SETS:,} sets of parameters")
         statistics = [(column, values) for column in asv_files.STATISTICS if (values := getattr(row, column))]
         for index, combination in enumerate(itertools.product(*axes)):
             params = tuple(map(scrub, combination))

@@ -19,7 +19,18 @@ from tokwatch.records import Accept, Run
 MEASUREMENT_COLUMNS = [
     *("machine", "name", "group", "benchmark", "commit", "order", "measured_at", "run"),
     *("unit", "higher_is_better", "input_bytes", "control", "value", "low", "high", "samples"),
-    *("base", "ratio", "ratio_low", "ratio_high", "reference", "verdict", "pair_verdict", "culprit", "failure"),
+    *(
+        "base",
+        "base_value",
+        "ratio",
+        "ratio_low",
+        "ratio_high",
+        "reference",
+        "verdict",
+        "pair_verdict",
+        "culprit",
+        "failure",
+    ),
 ]
 TABLE_COLUMNS = [*MEASUREMENT_COLUMNS, "level", "level_low", "level_high", "paired", "change", "accepted", "noise"]
 RUN_TYPES = {

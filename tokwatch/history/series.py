@@ -59,7 +59,9 @@ def changes(table: pd.DataFrame, conditions: list[dict[str, str]]) -> list[str]:
             f"{key}: {old[key]} → {to}" for key, to in new.items() if to and old.get(key) not in (None, "", to)
         )
 
-    numbers = table[["workload", "setup"]].to_numpy()
+    # A failure may have struck before its benchmark or inputs were known, so it takes those of the row before.
+    workloads = table["workload"].where((table["failure"] == "") | _starts(table)).ffill()
+    numbers = np.column_stack([workloads.astype(int), table["setup"]])
     texts = [""] * len(table)
     for row in np.flatnonzero((numbers != np.roll(numbers, 1, axis=0)).any(axis=1) & ~_starts(table)):
         (old_workload, old_setup), (workload, setup) = numbers[row - 1 : row + 1].tolist()

@@ -17,7 +17,7 @@ MIN_SIZE = 0.03
 MIN_SCORE = 6.0
 # Runs compared on each side of a place. The short span finds a step that is soon undone, the long one a faint step;
 # none is longer, so that slow drift does not add up to a step.
-SPANS = np.array([[8], [20], [50]])
+SPANS = np.array([[8], [20], [35]])
 # A run further than this many deviations from its neighbours is pulled in to that distance.
 SPIKE = 2.0
 # Degrees of freedom of the noise: the fewer, the more wild runs are expected.

@@ -26,6 +26,8 @@ OUTLIER = 3.0
 MEDIAN_ERROR = 0.674  # Of the standard normal distribution.
 # When this share of the cases shifts at once, the machine may be the cause.
 CROWD = 1 / 3
+# Similar cases drift together by a few percent, so a step of theirs must be larger to count.
+MIN_GROUP_SIZE = 0.04
 
 
 class Movement(NamedTuple):
@@ -70,7 +72,8 @@ def _group_shifts(relative: Floats, own: list[list[Shift]], places: list[int]) -
     hidden = []
     for column, found in zip(relative.T, own, strict=True):
         known = places + [shift.position for shift in found]
-        hidden.append([shift for shift in _lasting(_search(column, weights)) if _apart(shift.position, known, FAR)])
+        large = [shift for shift in _lasting(_search(column, weights)) if abs(shift.size) >= MIN_GROUP_SIZE]
+        hidden.append([shift for shift in large if _apart(shift.position, known, FAR)])
     together = _crowded(hidden, 2, [])
     return [
         [Shift(place, size) for position, size in shifts for place in together if abs(position - place) <= NEAR]
