@@ -6,6 +6,7 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, Playwright, sync_playwright
 
+DRAWN = "main[aria-busy=false]:not(:has(.plot:empty))"
 # Left to itself, Chromium contacts its maker's servers at every start.
 OFFLINE_FLAGS = [
     "--disable-background-networking",
@@ -43,7 +44,7 @@ def main() -> None:
             color_scheme="dark" if args.dark else "light",
         )
         page.goto((args.site / "index.html").resolve().as_uri() + args.view)
-        page.wait_for_selector("main[aria-busy=false]:not(:has(.plot:empty))")
+        page.wait_for_selector(DRAWN)
         page.screenshot(path=args.picture)
 
 

@@ -48,7 +48,10 @@ async function contentOf(route, view) {
   try {
     if (!view) throw new Error(`There is no view named “${route.view}”.`);
     if (view.anyMachine) return await view.draw(route);
-    return SITE.newest ? await view.draw(route, await loadMachine(route.state.machine)) : noResults();
+    if (!SITE.newest) return noResults();
+    const machine = await loadMachine(route.state.machine);
+    if (!machine.cases.length && route.view !== "overview") throw new Error(`No run on ${machine.name} has measured anything yet.`);
+    return await view.draw(route, machine);
   } catch (error) {
     if (error.constructor !== Error) console.error(error);
     return emptyState("Nothing to show here", h("p", error.message), h("p", h("a", { href: "#/" }, "Go to the overview")));

@@ -6,7 +6,7 @@ const INK = { line: "#000001", band: "#000002", bad: "#000003", good: "#000004",
 const MOST_MARKERS = 150;
 const PIXELS_PER_TICK = 115;
 
-/** How a row becomes a height: {label, suffix, of: row → [y, low, high]}. */
+/** How a row becomes a height: {suffix, signed, of: row → [y, low, high]}. */
 function metricFor(show, item, rows) {
   if (show === "level") {
     const inPercent = (level) => (level == null ? null : (level - 1) * 100);
@@ -68,7 +68,7 @@ function figureOf({ item, rows, commits, steps, show, zoom, selected, width }) {
   const floor = range[0] + (range[1] - range[0]) * 0.04;
 
   const markers = (name, chosen, marker) => ({
-    name, mode: "markers", hoverinfo: "skip", marker, x: chosen.map(({ x }) => x), y: chosen.map(({ y }) => y ?? floor),
+    name, mode: "markers", hoverinfo: "skip", cliponaxis: false, marker, x: chosen.map(({ x }) => x), y: chosen.map(({ y }) => y ?? floor),
   });
   const data = [
     { name: "interval", mode: "none", fill: "toself", fillcolor: INK.band, hoverinfo: "skip", ...bandOutline(points) },
@@ -83,9 +83,9 @@ function figureOf({ item, rows, commits, steps, show, zoom, selected, width }) {
   ];
 
   const upright = (x, color, dash) => ({ type: "line", layer: "below", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line: { color, dash, width: 1 } });
-  const across = (y, x0, color, dash) => ({ type: "line", layer: "below", x0, x1: commits.length, y0: y, y1: y, line: { color, dash, width: 1 } });
+  const across = (y, x0, color, dash) => ({ type: "line", layer: "between", x0, x1: commits.length, y0: y, y1: y, line: { color, dash, width: 1 } });
   const shownSteps = steps.filter((step) => inView(step.at));
-  const inkOf = (step) => (step.worse ? INK.bad : INK.good);
+  const inkOf = (step) => INK[stepTone(step)];
   const shapes = [
     ...visible.filter(({ row }) => row.change).map(({ x }) => upright(x - 0.5, INK.plain, "dot")),
     ...shownSteps.map((step) => upright(step.at, inkOf(step), "solid")),
@@ -104,8 +104,15 @@ function figureOf({ item, rows, commits, steps, show, zoom, selected, width }) {
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
     margin: { l: 8, r: 12, t: 26, b: 44 }, paper_bgcolor: "rgba(0,0,0,0)", plot_bgcolor: "rgba(0,0,0,0)",
     font: { family: getComputedStyle(document.body).fontFamily, size: 11.5, color: INK.plain },
-    xaxis: { range: [zoom[0] - padding, zoom[1] + padding], showgrid: false, zeroline: false, ticks: "outside", ticklen: 4, tickcolor: INK.plain, tickangle: 0, ...commitTicks(commits, zoom, width) },
-    yaxis: { range, fixedrange: true, zeroline: false, automargin: true, nticks: 7, ticksuffix: metric.suffix, ticklabelstandoff: 6, tickformat: metric.signed ? "+~f" : "", labelalias: { "+0%": "0" } },
+    xaxis: {
+      range: [zoom[0] - padding, zoom[1] + padding], showgrid: false, zeroline: false,
+      ticks: "outside", ticklen: 4, tickcolor: INK.plain, tickangle: 0, ...commitTicks(commits, zoom, width),
+      showspikes: true, spikemode: "across", spikesnap: "data", spikedash: "solid", spikethickness: 1, spikecolor: INK.line,
+    },
+    yaxis: {
+      range, fixedrange: true, zeroline: false, automargin: true, nticks: 7, ticklabelstandoff: 6,
+      ticksuffix: metric.suffix, tickformat: metric.signed ? "+~f" : "", labelalias: { "+0%": "0" },
+    },
   };
   return { data, layout, config: { displayModeBar: false, doubleClick: false, showTips: false, showAxisDragHandles: false } };
 }

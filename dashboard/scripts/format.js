@@ -36,6 +36,7 @@ function signed(number, digits) {
 }
 
 function percent(ratio) {
+  if (ratio >= 10) return `${THREE_DIGITS.format(ratio)}×`;
   return ratio == null ? "" : `${signed((ratio - 1) * 100, ratio >= 2 ? 0 : 1)}%`;
 }
 

@@ -24,9 +24,20 @@ function badge(word, label = capitalized(word)) {
   return h(`span.badge.${tone}`, icon(shape), label);
 }
 
-/** A step: its direction as an arrow, and whether that is worse as a word and a tone. */
+const STEP_CAUSES = {
+  code: "from the code",
+  "code or machine": "from the code or the machine",
+  machine: "from the machine",
+  setup: "from a change of setup",
+};
+
+/** A step that no commit is to blame for raises no alarm. */
+function stepTone({ cause, worse }) {
+  return !cause.startsWith("code") ? "plain" : worse ? "bad" : "good";
+}
+
 function stepBadge(step) {
-  return h(`span.badge.${step.worse ? "bad" : "good"}`, icon(step.ratio > 1 ? "up" : "down"), step.worse ? "Worse" : "Better");
+  return h(`span.badge.${stepTone(step)}`, icon(step.ratio > 1 ? "up" : "down"), step.worse ? "Worse" : "Better");
 }
 
 /** A long dotted name, allowed to wrap at its separators. */
@@ -114,7 +125,7 @@ function picker(id, label, options, chosen, onChoice) {
 /** A search box, and the element in which `draw` shows the items whose `textOf` matches it. */
 function searchable(items, textOf, draw, label = "Search cases") {
   const results = h("div");
-  const box = h("input", { id: "search", type: "search", placeholder: label, "aria-label": label, value: currentRoute().state.q });
+  const box = h("input", { id: "search", type: "search", placeholder: "Search", "aria-label": label, value: currentRoute().state.q });
   const found = () => items.filter((item) => matches(textOf(item), box.value));
   const update = () => {
     const shown = found();

@@ -5,7 +5,7 @@ import os
 import pytest
 from playwright.sync_api import sync_playwright
 
-from scripts.screenshot import find_chromium, launch_chromium
+from scripts.screenshot import DRAWN, find_chromium, launch_chromium
 from tests.dashboard import nights
 from tokwatch import records
 from tokwatch.dashboard import build_dashboard
@@ -46,14 +46,14 @@ def visit(browser):
 
     def visit(site, address="", **options):
         url = site if isinstance(site, str) else site.as_uri()
-        own = url.rpartition("/")[0]
+        own = url.partition("#")[0].rpartition("/")[0]
         contexts.append(browser.new_context(**{"viewport": {"width": 1200, "height": 900}, **options}))
         page = contexts[-1].new_page()
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("request", lambda request: request.url.startswith((own, "blob:")) or faults.append(request.url))
         page.goto(url + address)
-        page.wait_for_selector("main[aria-busy=false]:not(:has(.plot:empty))")
+        page.wait_for_selector(DRAWN)
         return page
 
     yield visit

@@ -1,11 +1,11 @@
 """Invented histories, written as real run records."""
 
-import hashlib
 import math
 import random
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
+from tests.history.samples import sha
 from tokwatch import records
 from tokwatch.judge import outcome_of
 from tokwatch.records import Accept, Case, Commit, Comparison, Contender, Environment, Estimate, Machine, Run, Verdict
@@ -37,12 +37,8 @@ SECONDS = {
 }
 
 
-def commit_hash(number):
-    return hashlib.sha1(str(number).encode()).hexdigest()
-
-
 def short(number):
-    return commit_hash(number)[:10]
+    return sha(number)[:10]
 
 
 @dataclass
@@ -65,7 +61,7 @@ class Story:
     def commit(self, number):
         subject = self.subjects.get(number, SUBJECTS[number % len(SUBJECTS)])
         date = self.end - timedelta(days=self.nights - number, hours=9)
-        return Commit(commit_hash(number), subject, date, depth=number + 1)
+        return Commit(sha(number), subject, date, depth=number + 1)
 
     def write(self, results_dir):
         for run in self.runs():
@@ -99,7 +95,7 @@ class Story:
                 environment=Environment("py3.11", "3.11"),
                 commits=tuple(self.commit(number) for number in range(baseline + 1, night)),
                 accepts=tuple(
-                    Accept(name, commit_hash(night), levels[name][night] / levels[name][baseline], reason)
+                    Accept(name, sha(night), levels[name][night] / levels[name][baseline], reason)
                     for (when, name), reason in self.accepts.items()
                     if when == night
                 ),
@@ -112,14 +108,14 @@ class Story:
         input_bytes = None if "from-file" in name or "train" in name else INPUT_BYTES
         traits = {"name": name, "benchmark": name.replace("/", ".time_"), "input_bytes": input_bytes}
         if cause := self.failures.get((night, name)):
-            broken = Comparison(commit_hash(baseline), Verdict.BROKEN, cause=cause)
+            broken = Comparison(sha(baseline), Verdict.BROKEN, cause=cause)
             return Case(**traits, failure=cause, verdict=Verdict.BROKEN, comparison=broken)
 
         def against(number):
             ratio = level[night] / level[number] * math.exp(rng.gauss(0, self.noise))
             moved = Verdict.REGRESSED if ratio > 1 else Verdict.IMPROVED
             return Comparison(
-                commit_hash(number),
+                sha(number),
                 moved if abs(ratio - 1) > THRESHOLD else Verdict.UNCHANGED,
                 Estimate(ratio, ratio * (1 - 3 * self.noise), ratio * (1 + 3 * self.noise)),
                 "cpu",
@@ -146,7 +142,7 @@ class Story:
             comparison=comparison,
             reference=reference,
             accepted=accepted,
-            culprit=commit_hash(culprits[0]) if culprits and verdict is Verdict.REGRESSED else None,
+            culprit=sha(culprits[0]) if culprits and verdict is Verdict.REGRESSED else None,
         )
 
 
@@ -173,6 +169,17 @@ def eventful():
         new_cpu_at=50,
         subjects={119: "Widen cache keys", 70: "Fix offsets inside split characters", 25: "Add a word cache"},
     )
+
+
+def long_story(commits, cases):
+    """Each case steps once in about 500 commits, and a regression is accepted the next night."""
+    rng = random.Random(1)
+    names = [f"group-{number // 10}/case-{number}" for number in range(cases)]
+    changes = {
+        (rng.randrange(1, commits), name): rng.choice([0.9, 1.1]) for name in names for _ in range(commits // 500)
+    }
+    accepts = {(night + 1, name): "Worth it" for (night, name), ratio in changes.items() if ratio > 1}
+    return Story(commits, dict.fromkeys(names, 0.04), changes, accepts=accepts, new_cpu_at=commits // 2)
 
 
 def race(story):

@@ -3,9 +3,9 @@
 import argparse
 import contextlib
 import functools
+import re
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from urllib.parse import quote
 
 import platformdirs
 
@@ -43,7 +43,7 @@ def _pulled(repo_id: str) -> Path:
     """Keep a copy of the dataset apart from local results, which it should neither show nor change."""
     from tokwatch.hub import pull  # huggingface_hub is slow to import.
 
-    folder = platformdirs.user_cache_path("tokwatch") / "datasets" / quote(repo_id, safe="")
+    folder = platformdirs.user_cache_path("tokwatch") / "datasets" / re.sub(r"[/\\]", "--", repo_id)
     print(pull(repo_id, folder))
     return folder
 

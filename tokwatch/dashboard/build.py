@@ -39,6 +39,8 @@ def build_dashboard(results_dir: Path, out_dir: Path = DEFAULT_OUT_DIR, project_
             write_machine(site, history, name, [step for step in steps if step.machine == name])
             for name in machine_names(history)
         ]
+        if not machines:
+            print(f"tokwatch: there are no results in {results_dir}. The page says what to run.", file=sys.stderr)
         project, commit_url = _identity(history, project_dir)
         data = {
             "project": project,
@@ -86,7 +88,7 @@ def _bundle(site: Site, folder: str, names: list[str], suffix: str) -> str:
 def _identity(history: History, project_dir: Path) -> tuple[str, str]:
     """Return the project's name and the address of its commits. The results may be another project's."""
     results_dir = history.results_dir.resolve()
-    name, commit_url = results_dir.name, ""
+    name, commit_url = "asv" if results_dir.name == "results" else results_dir.name, ""
     if len(runs := history.runs.index[history.runs["kind"] != "peers"]):
         latest = history.record(runs[-1])
         name, commit_url = latest.project or name, latest.commit_url

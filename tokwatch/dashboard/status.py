@@ -10,6 +10,7 @@ from tokwatch.dashboard.timeline import Timeline
 from tokwatch.judge import FAILING, INSTRUMENT_NAMES, UNJUDGED
 from tokwatch.records import Case, Commit, Outcome, Run, Verdict
 from tokwatch.steps import Step
+from tokwatch.steps.report import document
 
 # One late night is a queue. After two, the nightly job has stopped.
 STALE_AFTER = timedelta(hours=48)
@@ -36,8 +37,9 @@ class Status:
 class Change:
     name: str
     unit: str
-    verdict: str = ""  # Empty for a step.
+    verdict: str = ""  # Empty for a step, which has the next two instead.
     worse: bool = False
+    blame: str = ""
     fails: bool = False  # It is why the run did not pass.
     has_history: bool = True
     input_bytes: int | None = None
@@ -78,23 +80,24 @@ def status_without_run(timeline: Timeline, steps: Sequence[Step]) -> tuple[Statu
     newest = timeline.newest.set_index("name")
     failed = newest[(newest["failure"] != "") & (newest["at"] == len(timeline.commits) - 1)]
     failures = [Change(str(name), "", "failed", cause=cause) for name, cause in failed["failure"].items()]
-    recent = {commit: age for age, commit in enumerate(timeline.commits.index[::-1][:RECENT_COMMITS])}
-    news = [step for step in steps if step.commit in recent and step.cause.startswith("code")]
+    recent = set(timeline.commits.index[-RECENT_COMMITS:])
+    news = document([step for step in steps if step.commit in recent])["steps"]
     moves = [
         Change(
-            step.name,
-            newest["unit"][step.name],
-            worse=step.worse,
-            ratio=step.ratio,
-            cause="" if step.cause == "code" else "This may be the machine's doing.",
-            since=[timeline.commit(step.commit)],
+            step["name"],
+            newest["unit"][next(iter(step["cases"]))],
+            worse=step["worse"],
+            blame=step["cause"],
+            has_history=len(step["cases"]) == 1,
+            ratio=step["ratio"],
+            since=[timeline.commit(step["commit"])],
         )
-        for step in sorted(news, key=lambda step: (not step.worse, recent[step.commit], -_size(step.ratio)))
+        for step in sorted(news, key=lambda step: (not step["worse"], -_size(step["ratio"])))
     ]
     measured_at = timeline.rows["measured_at"].max().to_pydatetime()
     status = Status(
         "not judged",
-        "These results come from no gate or nightly run, so they have no verdict.",
+        "No gate or nightly run has judged these results",
         measured_at,
         measured_at + STALE_AFTER,
         timeline.commit(timeline.commits.index[-1]),

@@ -78,7 +78,8 @@ async function caseView({ subject, state }, machine) {
     const [zoomed] = spans.find(([span]) => chart.zoom[0] === startOf(span) && chart.zoom[1] === whole[1]) ?? [];
     show(controls,
       choice("Measure", shows, chart.show, (value) => update({ show: value })),
-      choice("Commits shown", spans, zoomed, (span) => zoomTo([startOf(span), whole[1]])),
+      h("span.muted.hint", "Drag to zoom, click for a commit"),
+      rows.length > 2 && choice("Commits shown", spans, zoomed, (span) => zoomTo([startOf(span), whole[1]])),
     );
     show(legend, legendOf(chart));
     show(point, pointDetail(chart, move));
@@ -111,7 +112,7 @@ async function caseView({ subject, state }, machine) {
     value: row.value, low: row.low, high: row.high, unit: item.unit, mb_per_s: megabytesPerSecond(row.value, row.input_bytes),
     level: row.level, verdict: row.verdict, failure: row.failure, break: row.change, accepted: row.accepted,
   }));
-  const remark = dotted(counted(rows.length, "result"), item.noise != null && `noise ${noiseText(item.noise)}`, `${item.higher_is_better ? "higher" : "lower"} ${measureOf(item.unit)} is better`);
+  const remark = dotted(counted(rows.length, "result"), item.noise != null && `noise ${noiseText(item.noise)}`, item.higher_is_better && "higher is better");
   return [
     heading("h1", breakable(item.name), remark, csvButton(item.name, records)),
     h("section.card.chart", controls, h("div.stage", plot, tip), legend),

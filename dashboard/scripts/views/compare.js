@@ -71,7 +71,7 @@ function pairingWarning(changes) {
     return unpaired.length ? `These commits were not paired for ${counted(unpaired.length, "case")}. Those have no verdict.` : "";
   }
   const basis = unpaired.length && unpaired.every((change) => change.chained)
-    ? "Each change is chained from the paired runs between them, so its error adds up along the way."
+    ? "Each change is chained from the paired runs between them. The times are from separate runs, and move with the machine."
     : "They were timed at different moments, so a change may be the machine’s.";
   return `These commits were not paired, so there are no verdicts. ${basis}`;
 }

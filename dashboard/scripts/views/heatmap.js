@@ -23,7 +23,7 @@ async function heatMapView({ state }, machine) {
     return h("th", { scope: "col" }, h("a", { href: compareAddress(commits[position - 1], commit), title, tabindex: -1 }, shortHash(commit.hash)));
   };
   const line = ({ item, index }) => h("tr",
-    h("th", { scope: "row", title: item.name }, h("a.case", { href: caseAddress(item.name), tabindex: -1 }, nameInGroup(item))),
+    h("th", { scope: "row", title: item.name }, h("a.case", { href: caseAddress(item.name), tabindex: -1 }, h("bdi", nameInGroup(item)))),
     positions.map((at) => heatCell(item, commits[at], cell(index, at), ratioOf(cell(index, at)), stepPlaces.has(`${at} ${item.name}`))),
   );
   const group = ([name, members]) => h("tbody", name && h("tr.group", h("th", { scope: "rowgroup", title: name }, name)), members.map(line));
@@ -31,7 +31,7 @@ async function heatMapView({ state }, machine) {
     const scroller = h("div.card.scroller", { tabindex: -1 }, h("table.heat", { onkeydown: moveInGrid },
       h("thead", h("tr", h("td"), positions.map(columnHead))), [...Map.groupBy(members, ({ item }) => item.group)].map(group),
     ));
-    [...scroller.querySelectorAll("tbody tr:not(.group)")][0].querySelector("a").tabIndex = 0;
+    scroller.querySelector("tbody a").tabIndex = 0;
     requestAnimationFrame(() => (scroller.scrollLeft = scroller.scrollWidth));
     return scroller;
   };
@@ -68,7 +68,7 @@ async function heatMapView({ state }, machine) {
 function heatCell(item, commit, row, ratio, isStep) {
   if (!row) return h("td");
   const size = ratio > 0 ? Math.abs(Math.log(ratio)) : 0;
-  const standsOut = size > Math.max(2 * (item.noise ?? 0), LEAST_HEAT) || (isStep && size > 0);
+  const standsOut = size > Math.max(2 * (item.noise ?? 0), LEAST_HEAT);
   const worse = isWorse(ratio, item.higher_is_better);
   const classes = [row.failure && "failed", standsOut && (worse ? "bad" : "good"), isStep && "step", row.change && "break"];
   const words = [

@@ -13,7 +13,7 @@ function overviewView(route, machine) {
   return [
     statusCard(machine),
     whatChanged(machine),
-    h("section", heading("h2", "All cases", machine.description, cases.box, csvButton(`cases-${machine.name}`, records)), cases.results),
+    machine.cases.length && h("section", heading("h2", "All cases", machine.description, cases.box, csvButton(`cases-${machine.name}`, records)), cases.results),
   ];
 }
 
@@ -29,7 +29,7 @@ function statusCard({ status, runs }) {
       h("span.seal", icon(shape)),
       h("div",
         h("h1", capitalized(word)),
-        stale && h("p.summary", "The newest run was ", ago(status.at), ". Its verdict: ", badge(status.outcome)),
+        stale && h("p.summary", `The newest run was ${ago(status.at)}`, status.kind && [". Its verdict: ", badge(status.outcome)]),
         h(stale ? "p.muted" : "p.summary", status.summary),
         status.notes.map((note) => h("p.muted", note)),
         h("p.counts", status.counts.map(([verdict, count]) => badge(verdict, `${count} ${verdict}`))),
@@ -75,10 +75,10 @@ function changeRow(change, status) {
   const text = (value) => throughput(value, change.input_bytes) || quantity(value, change.unit);
   const tone = change.verdict ? LOOKS[change.verdict][0] : change.worse ? "bad" : "good";
   return h("li.row",
-    change.verdict ? badge(change.verdict) : stepBadge(change),
+    change.verdict ? badge(change.verdict) : stepBadge({ ...change, cause: change.blame }),
     h("div.what",
-      change.has_history ? caseLink(change.name, change.verdict ? null : change.since.at(-1)) : h("b", breakable(change.name)),
-      h("p.muted", dotted(origin(change, status), change.reference && ["against its reference ", hashLink(change.reference)])),
+      changeTitle(change),
+      h("p.muted", dotted(origin(change, status), STEP_CAUSES[change.blame], change.reference && ["against its reference ", hashLink(change.reference)])),
       change.cause && h("p.cause", change.cause),
     ),
     h("div.values.number", [change.before, change.after].filter((value) => value != null).map(text).join(" → ")),
@@ -87,6 +87,11 @@ function changeRow(change, status) {
       h("p.muted", interval(change.low, change.high)),
     ]),
   );
+}
+
+function changeTitle({ name, verdict, since, has_history }) {
+  if (has_history) return caseLink(name, verdict ? null : since[0]);
+  return verdict ? h("b", breakable(name)) : h("a.case", { href: address("steps", { q: lastingHash(since[0].hash) }) }, name);
 }
 
 /** The commit that brought a change, or the narrowest range known to hold it. */

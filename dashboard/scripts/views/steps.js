@@ -1,12 +1,6 @@
 // Lasting changes of level, grouped by the commit at which they begin.
 "use strict";
 
-const STEP_CAUSES = {
-  code: "from the code",
-  "code or machine": "from the code or the machine",
-  machine: "from the machine",
-  setup: "from a change of setup",
-};
 const COMMITS_AT_FIRST = 40;
 const CASES_AT_FIRST = 6;
 
@@ -51,7 +45,7 @@ function stepCard(commits, position, steps) {
       step.culprit && step.culprit !== commit.hash && h("p.muted", "bisected to ", commitLine({ hash: step.culprit, subject: step.culprit_subject })),
     ),
     h("span.muted.why", STEP_CAUSES[step.cause]),
-    h(`b.number.${step.worse ? "bad" : "good"}`, percent(step.ratio)),
+    h(`b.number.${stepTone(step)}`, percent(step.ratio)),
   );
   const first = sorted.length > CASES_AT_FIRST + 1 ? CASES_AT_FIRST : sorted.length;
   const together = steps.filter((step) => step.common).length;

@@ -1,0 +1,147 @@
+"""Compare, the heat map, steps and peers, and what holds for every view, in Chromium."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from scripts.screenshot import DRAWN
+from tests.dashboard import nights
+from tests.dashboard.nights import short
+from tests.history.samples import sha
+from tokwatch.dashboard import build_dashboard
+
+VIEWS = ["#/", "#/case/llama3/encode", "#/compare", "#/heatmap", "#/steps", "#/peers"]
+PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
+
+
+def row(page, name):
+    return page.locator("details", has=page.locator(".name", has_text=re.compile(f"^{re.escape(name)}( |$)")))
+
+
+def show(page, address):
+    with page.expect_event("domcontentloaded"):
+        page.evaluate("address => { location.hash = address; location.reload(); }", address)
+    page.wait_for_selector(DRAWN)
+
+
+def test_compare_starts_on_the_latest_run_with_its_verdicts_and_its_own_base_times(visit, eventful):
+    page = visit(eventful, "#/compare")
+    expect(page.locator("#base")).to_have_value(short(118))
+    expect(page.locator("#head")).to_have_value(short(120))
+    expect(page.locator("#unpaired")).to_have_count(0)
+    *_, run = nights.eventful().runs()
+    (case,) = [case for case in run.cases if case.name == "llama3/encode"]
+    cells = [
+        "llama3/encode",
+        f"{case.comparison.base_value * 1000:.1f} ms",
+        f"{case.value * 1000:.1f} ms",
+        f"{case.comparison.estimate.ratio - 1:+.1%}",
+        "",
+        "±0.2%",
+        "Regressed",
+    ]
+    expect(page.locator("summary.row").first.locator("> :not(svg)")).to_have_text(cells)
+    expect(row(page, "train/bpe-small")).to_contain_text("Failed")
+
+
+def test_compare_warns_of_unpaired_commits_and_gives_them_no_verdict(visit, eventful):
+    page = visit(eventful, "#/compare")
+    page.locator("#base").fill(sha(10)[:6])
+    page.locator("#base").press("Enter")
+    expect(page.locator("#unpaired")).to_contain_text("These commits were not paired")
+    page.locator("#head").fill("fix offsets")
+    page.locator("#head").press("Enter")
+    expect(page).to_have_url(re.compile(rf"#/compare\?base={short(10)}&head={short(70)}$"))
+    expect(row(page, "llama3/encode")).to_contain_text(re.compile(r"−1[12]\.\d%"))  # 0.82, then 1.07.
+    expect(row(page, "llama3/encode")).to_contain_text("across a break")
+    expect(page.locator(".comparison .badge")).to_have_count(0)
+    row(page, "llama3/encode").locator("summary").press("Enter")
+    expect(page).to_have_url(re.compile("open=llama3/encode$"))
+    page.reload()
+    expect(page.locator("details[open]")).to_contain_text("a chain of pairs")
+
+
+def test_heat_map(visit, eventful):
+    page = visit(eventful, "#/heatmap")
+    expect(page.locator(".heat td a")).to_have_count(30 * 11)
+    expect(page.locator(".heat a.bad")).to_have_text(["+13", "+6"])
+    expect(page.locator(".heat a.good")).to_have_text(["−40", "−10"])
+    expect(page.locator(".heat a.failed")).to_have_count(2)
+    page.get_by_role("button", name="Level").click()
+    expect(page.locator(".heat a.bad")).to_have_count(2 + 2 + 11)
+    page.get_by_label("Older commits").click()
+    expect(page).to_have_url(re.compile(rf"#/heatmap\?show=level&to={short(89)}$"))
+    expect(page.locator(".heat thead a").last).to_have_text(sha(89)[:7])
+
+    page.locator(".heat [tabindex='0']").focus()
+    for key in ("ArrowDown", "ArrowDown", "ArrowDown", "ArrowRight", "Enter"):
+        page.keyboard.press(key)
+    expect(page).to_have_url(re.compile(rf"#/case/llama3/encode\?commit={short(60)}$"))
+    expect(page.locator("#point h2")).to_contain_text(sha(60)[:7])
+
+
+def test_steps_are_grouped_by_commit(visit, eventful):
+    page = visit(eventful, "#/steps")
+    expect(page.locator(".steps h2 code")).to_have_text([sha(night)[:7] for night in (120, 119, 101, 70, 25)])
+    expect(page.locator(".steps").last.locator("a.case")).to_have_count(3)
+    page.get_by_role("button", name="Worse").click()
+    expect(page.locator(".steps a.case")).to_have_text(["llama3/encode", "llama3/encode-fast", "llama3/encode"])
+    page.go_back()
+    expect(page.locator(".steps")).to_have_count(5)
+
+
+def test_peers_shows_losses_and_ranks_only_exact_peers(visit, eventful):
+    page = visit(eventful, "#/peers")
+    expect(page.locator("h2")).to_have_text("tokcore leads on 2 of 3 ranked workloads")
+    expect(row(page, "lines/gpt2/prose")).to_contain_text(re.compile("100 MB/s.*gigatoken 40.0 MB/s.*2.50×"))
+    page.get_by_role("button", name="Losses").click()
+    expect(page.locator("summary.row")).to_have_text([re.compile("flat/gpt2/prose.*fastokens.*0.80×")])
+    page.locator("summary.row").click()
+    names = ["fastokens", "tokcore", "gigatoken", "kitoken.*cannot install", "tokie.*Not ranked: differs"]
+    expect(page.locator(".standings li")).to_have_text(list(map(re.compile, names)))
+
+
+def test_every_view_fits_a_phone(visit, eventful):
+    page = visit(eventful, **PHONE)
+    for address in VIEWS:
+        show(page, address)
+        assert page.evaluate("document.documentElement.scrollWidth") == PHONE["viewport"]["width"], address
+
+
+def test_the_theme_follows_the_system_until_switched(visit, eventful):
+    page = visit(eventful, VIEWS[1], color_scheme="dark")
+    line = page.locator("#plot .js-line").first
+    expect(page.locator("html")).to_have_css("background-color", "rgb(15, 17, 20)")
+    expect(line).to_have_css("stroke", "rgb(119, 169, 255)")
+    page.get_by_label("Switch between light and dark").click()
+    expect(line).to_have_css("stroke", "rgb(37, 99, 207)")
+    page.reload()
+    expect(page.locator("html")).to_have_css("background-color", "rgb(247, 247, 248)")
+
+
+def test_a_wrong_address_says_what_is_wrong(visit, eventful):
+    page = visit(eventful)
+    for address, message in {
+        "#/nowhere": "no view named “nowhere”",
+        "#/case/100%": "no results for a case named “100%”",
+        "#/?machine=vax": "no results from a machine named “vax”",
+        "#/compare?base=fffffffff": "no results at a commit “fffffffff”",
+    }.items():
+        page.evaluate("address => location.hash = address", address)
+        expect(page.locator(".empty")).to_contain_text(message)
+
+
+@pytest.mark.parametrize(
+    ("folder", "machines", "damaged"), [("django-v2", 3, 0), ("metpy-v2", 1, 0), ("asv-example-v1", 2, 3)]
+)
+def test_every_view_of_real_asv_results(visit, shared_data, tmp_path, folder, machines, damaged):
+    page = visit(build_dashboard(shared_data / "asv-results" / folder, tmp_path / "site", tmp_path))
+    expect(page.locator("#machine option")).to_have_count(machines)
+    expect(page.locator("#skipped li")).to_have_count(damaged)
+    assert str(shared_data) not in page.content()
+    page.locator("table.cases a").first.click()
+    expect(page.locator("#plot .point").first).to_be_visible()
+    for view, content in {"Compare": "#unpaired", "Heat map": ".heat", "Steps": "h1:text('Steps')"}.items():
+        page.get_by_role("navigation").get_by_text(view).click()
+        expect(page.locator(content)).to_be_visible()
