@@ -123,9 +123,9 @@ class Story:
                 base_value=self.seconds[name] * level[number] * runner,
             )
 
-        accepted = (night, name) in self.accepts
-        if accepted:
-            references[name] = night
+        accepted_at = [when for when in range(baseline + 1, night + 1) if (when, name) in self.accepts]
+        if accepted := bool(accepted_at):
+            references[name] = accepted_at[-1]
         comparison = against(baseline)
         reference = against(references[name]) if references[name] != baseline else None
         slow_decay = reference and reference.verdict is Verdict.REGRESSED
