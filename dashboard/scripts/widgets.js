@@ -40,9 +40,11 @@ function stepBadge(step) {
   return h(`span.badge.${stepTone(step)}`, icon(step.ratio > 1 ? "up" : "down"), step.worse ? "Worse" : "Better");
 }
 
-/** A long dotted name, allowed to wrap at its separators. */
-function breakable(name) {
-  return name.split(/(?<=[./_(,])(?=\D)/).map((part) => [part, h("wbr")]);
+/** A case's name, allowed to wrap at its separators. Of asv's dotted names, the modules and class are played down. */
+function caseName(name) {
+  const breakable = (text) => text.split(/(?<=[./_(,])(?=\D)/).map((part) => [part, h("wbr")]);
+  const [path] = name.match(/^(?:[A-Za-z_]\w*\.)+(?=[A-Za-z_])/) ?? [""];
+  return [path && h("span.path", breakable(path)), breakable(name.slice(path.length))];
 }
 
 /** A case's name under its group's heading. */
@@ -51,7 +53,7 @@ function nameInGroup({ name, group }) {
 }
 
 function caseLink(name, commit, label = name) {
-  return h("a.case", { href: caseAddress(name, commit) }, breakable(label));
+  return h("a.case", { href: caseAddress(name, commit) }, caseName(label));
 }
 
 function hashLink(commit) {

@@ -11,13 +11,12 @@ import msgspec
 from plotly.offline import get_plotlyjs
 
 from tokwatch.dashboard import feed
+from tokwatch.dashboard.identity import identity, owner_of
 from tokwatch.dashboard.machine import COMMITS_PER_BLOCK, machine_names, write_machine
 from tokwatch.dashboard.races import write_races
 from tokwatch.dashboard.site import Site, open_site
-from tokwatch.errors import TokwatchError
-from tokwatch.history import History, load_history
+from tokwatch.history import load_history
 from tokwatch.privacy import scrub
-from tokwatch.project import Project
 from tokwatch.report.text import one_line
 from tokwatch.steps import find_steps
 
@@ -29,9 +28,10 @@ NOT_IN_XML = re.compile("[\ufffe\uffff]")
 
 
 def build_dashboard(results_dir: Path, out_dir: Path = DEFAULT_OUT_DIR, project_dir: Path = Path()) -> Path:
-    """Write the site and return its index.html. `project_dir` is in the asv project and its repository, if any."""
+    """Write the site and return its index.html. Commits are looked up in the repository at `project_dir`."""
     with open_site(out_dir) as site:
-        history = load_history(results_dir, project_dir)
+        owner = owner_of(results_dir)
+        history = load_history(results_dir, owner.root if owner else project_dir)
         for damage in history.skipped:
             print(f"tokwatch: skipped: {one_line(str(damage))}", file=sys.stderr)
         steps = find_steps(history)
@@ -41,11 +41,10 @@ def build_dashboard(results_dir: Path, out_dir: Path = DEFAULT_OUT_DIR, project_
         ]
         if not machines:
             print(f"tokwatch: there are no results in {results_dir}. The page says what to run.", file=sys.stderr)
-        project, commit_url = _identity(history, project_dir)
+        project, commit_url = identity(history, owner)
         data = {
             "project": project,
-            # Records come from other people too, and a javascript: address would run.
-            "commit_url": commit_url if commit_url.startswith(("https://", "http://")) else "",
+            "commit_url": commit_url,
             "plotly": site.add_asset("plotly.js", get_plotlyjs().encode()),
             "commits_per_block": COMMITS_PER_BLOCK,
             "machines": [{"name": machine.name, "file": site.add_data("machine", machine)} for machine in machines],
@@ -83,19 +82,3 @@ def _bundle(site: Site, folder: str, names: list[str], suffix: str) -> str:
     """Join files into one request."""
     parts = [(_page_dir() / folder / f"{name}{suffix}").read_bytes() for name in names]
     return site.add_asset(f"page{suffix}", b"\n".join(parts))
-
-
-def _identity(history: History, project_dir: Path) -> tuple[str, str]:
-    """Return the project's name and the address of its commits. The results may be another project's."""
-    results_dir = history.results_dir.resolve()
-    name, commit_url = "asv" if results_dir.name == "results" else results_dir.name, ""
-    if len(runs := history.runs.index[history.runs["kind"] != "peers"]):
-        latest = history.record(runs[-1])
-        name, commit_url = latest.project or name, latest.commit_url
-    try:
-        project = Project.load(project_dir)
-    except TokwatchError:
-        return name, commit_url
-    if project.results_dir != results_dir:
-        return name, commit_url
-    return project.name, scrub(project.url("show_commit_url")) or commit_url

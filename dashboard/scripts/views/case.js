@@ -114,7 +114,7 @@ async function caseView({ subject, state }, machine) {
   }));
   const remark = dotted(counted(rows.length, "result"), item.noise != null && `noise ${noiseText(item.noise)}`, item.higher_is_better && "higher is better");
   return [
-    heading("h1", breakable(item.name), remark, csvButton(item.name, records)),
+    heading("h1", caseName(item.name), remark, csvButton(item.name, records)),
     h("section.card.chart", controls, h("div.stage", plot, tip), legend),
     point,
     eventList(chart),

@@ -17,9 +17,9 @@ async function compareView({ state }, machine) {
   const reach = Math.min(2, Math.max(1.05, ...changes.map(({ ratio, item }) => Math.max(ratio > 0 ? Math.max(ratio, 1 / ratio) : 1, 1 + (item.noise ?? 0))))) ** 1.1;
   const header = h("div.row.header", { "aria-hidden": "true" },
     h("span"), h("span", "Case"), h("span.number.wide", "Base"), h("span.number.wide", "Head"), h("span.number", "Change"),
-    h("span.gauge-title", "Against its noise"), h("span.number.noise", "Noise"), h("span.wide", changes.some(({ word }) => word) && "Verdict"),
+    h("span.gauge-title", "Against its noise"), h("span.number.noise", "Noise"), h("span.word.wide", "Verdict"),
   );
-  const table = (shown) => h("div.card.comparison", header, shown.map((change) => comparisonRow(change, base, head, reach)));
+  const table = (shown) => h(changes.some(({ word }) => word) ? "div.card.comparison.judged" : "div.card.comparison", header, shown.map((change) => comparisonRow(change, base, head, reach)));
   const list = searchable(changes, ({ item }) => item.name, table);
   const records = () => list.found().map(({ item, before, after, ratio, low, high, paired, word }) => ({
     case: item.name, base: base.hash, head: head.hash, base_value: before?.value, head_value: after?.value, unit: item.unit,
@@ -104,7 +104,7 @@ function comparisonRow(change, base, head, reach) {
     ratio != null && h("i.pin", { style: `left:${placeOnScale(ratio, reach)}%` }),
   );
   const summary = [
-    h("span.name", breakable(item.name), change.acrossBreak && h("span.muted", " across a break")),
+    h("span.name", caseName(item.name), change.acrossBreak && h("span.muted", " across a break")),
     h("span.number.wide.muted", resultText(before, item)),
     h("span.number.wide.muted", resultText(after, item)),
     h(tone === "plain" ? "span.number" : `b.number.${tone}`, percent(ratio)),

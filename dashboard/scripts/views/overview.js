@@ -91,7 +91,7 @@ function changeRow(change, status) {
 
 function changeTitle({ name, verdict, since, has_history }) {
   if (has_history) return caseLink(name, verdict ? null : since[0]);
-  return verdict ? h("b", breakable(name)) : h("a.case", { href: address("steps", { q: lastingHash(since[0].hash) }) }, name);
+  return verdict ? h("b", caseName(name)) : h("a.case", { href: address("steps", { q: lastingHash(since[0].hash) }) }, name);
 }
 
 /** The commit that brought a change, or the narrowest range known to hold it. */
@@ -105,6 +105,7 @@ function origin({ since, reference, verdict }, { base, head }) {
 function caseTable(items, machine) {
   const hasThroughput = machine.cases.some((item) => item.input_bytes);
   const hasReference = machine.cases.some((item) => item.reference);
+  const hasNoise = machine.cases.some((item) => item.noise != null);
   const row = (item) => h("tr",
     h("th", { scope: "row" },
       caseLink(item.name, null, nameInGroup(item)), " ",
@@ -115,14 +116,14 @@ function caseTable(items, machine) {
     h("td.number", item.failed ? badge("failed") : quantity(item.value, item.unit)),
     hasThroughput && h("td.number.wide", throughput(item.value, item.input_bytes)),
     h("td.number.level", percent(item.level)),
-    h("td.number.wide.muted", noiseText(item.noise)),
+    hasNoise && h("td.number.wide.muted", noiseText(item.noise)),
   );
   const header = h("tr",
     h("th", "Case"), h("th.trend", "Trend"), h("th.number", "Latest"), hasThroughput && h("th.number.wide", "Throughput"),
-    h("th.number.level", hasReference ? "vs reference" : "vs first"), h("th.number.wide", "Noise"),
+    h("th.number.level", hasReference ? "vs reference" : "vs first"), hasNoise && h("th.number.wide", "Noise"),
   );
   const group = ([name, members]) => h("tbody",
-    name && h("tr.group", h("th", { colspan: 3, scope: "rowgroup" }, breakable(name))), members.map(row),
+    name && h("tr.group", h("th", { colspan: 3, scope: "rowgroup" }, caseName(name))), members.map(row),
   );
   return h("div.card", h("table.cases", h("thead", header), [...Map.groupBy(items, (item) => item.group)].map(group)));
 }

@@ -43,7 +43,7 @@ function standingRow({ name, unit, input_bytes, lead, ours, rival, entries }, re
   const times = (ratio) => `${ratio.toFixed(ratio < 10 ? 2 : 1)}×`;
   const lost = lead?.ratio < 1;
   const summary = [
-    h("span.name", breakable(name)),
+    h("span.name", caseName(name)),
     h("span.number.wide", result(ours) || h("span.bad", ours?.status)),
     h("span.rival", rival ? [rival.name, " ", h("span.muted", result(rival))] : h("span.muted", "none")),
     h(lost ? "span.gauge.bad" : "span.gauge.accent", { "aria-hidden": "true" }, lead && spanOnScale("i.bar", 1, lead.ratio, reach)),
