@@ -41,7 +41,7 @@ function percent(ratio) {
 }
 
 function interval(low, high) {
-  return low == null || high == null ? "" : `${percent(low)} … ${percent(high)}`;
+  return low == null || high == null || low === high ? "" : `${percent(low)} … ${percent(high)}`;
 }
 
 function noiseText(noise) {

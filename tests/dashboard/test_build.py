@@ -128,7 +128,7 @@ def test_the_feed_reports_each_regression_once_under_a_lasting_id(build, eventfu
 
     newest, older = entries(eventful)
     assert newest["title"] == f"llama3/encode and 1 more got worse at {sha(119)[:7]} Widen cache keys"
-    assert re.search(rf"llama3/encode-fast: regressed by \+[56]\.\d%, since {sha(119)[:7]}", newest["content"])
+    assert re.search(rf"llama3/encode-fast: regressed \(\+[56]\.\d%\), since {sha(119)[:7]}", newest["content"])
     assert sha(70)[:7] in older["title"]
     changes = {(2, "llama3/encode"): 1.1}
     assert entries(build(Story(2, changes=changes).runs())) == entries(build(Story(5, changes=changes).runs()))

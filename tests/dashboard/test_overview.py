@@ -1,6 +1,7 @@
 """The first screen, in Chromium."""
 
 import re
+import shlex
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from tests.dashboard.nights import COMMIT_URL, Story, short
+from tests.gate.toy import Toy
 from tests.history.samples import sha, write_asv
 from tokwatch.dashboard import build_dashboard
 
@@ -69,6 +71,21 @@ def test_slow_decay_names_the_reference(visit, build):
     story = Story(3, changes={(night, "llama3/encode"): 1.008 for night in (1, 2, 3)}, noise=1e-5)
     page = visit(build(story.runs()))
     expect(page.locator("#changes li")).to_contain_text(re.compile(rf"against its reference {sha(0)[:7]}"))
+    expect(page.locator("#changes .command")).to_contain_text(f"tokwatch gate {short(0)} {short(3)} ")
+
+
+def test_a_real_night_shows_its_culprit_and_a_command_that_fails_again(visit, tmp_path):
+    toy = Toy(tmp_path)
+    toy.commit("Begin")
+    toy.run("nightly")
+    toy.commit("Do half as much again", COST=150)
+    toy.commit("Something else", OTHER=1)
+    toy.run("nightly")
+    page = visit(toy.root / "site" / "index.html")
+    expect(page).to_have_title("Overview · toy benchmarks")
+    expect(page.locator("#changes li")).to_contain_text(re.compile(r"cost.*Do half as much again100 → 150\+50.0%"))
+    _, *arguments = shlex.split(page.locator("#changes .command code").text_content())
+    assert toy.run(*arguments).verdicts == {"cost": "regressed"}
 
 
 def test_a_passing_gate_does_not_hide_a_failed_night(visit, build):

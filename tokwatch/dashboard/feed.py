@@ -68,7 +68,7 @@ def _first_failures(history: History) -> pd.DataFrame:
     first = decided[decided["verdict"].isin(FAILING) & ((decided["verdict"] != before["verdict"]) | new_culprit)]
 
     def text(verdict: str, pair_verdict: str, ratio: float, culprit: str) -> str:
-        size = f" by {percent(ratio)}" if verdict == pair_verdict == Verdict.REGRESSED and pd.notna(ratio) else ""
+        size = f" ({percent(ratio)})" if verdict == pair_verdict == Verdict.REGRESSED and pd.notna(ratio) else ""
         against = "" if verdict == pair_verdict else " against its reference"
         since = f", since {culprit[:7]} {history.commits['subject'].get(culprit, '')}" if culprit else ""
         return verdict + size + against + since

@@ -22,7 +22,7 @@ JUDGED_KINDS = ("gate", "nightly")
 # The results are stored twice, so that no view loads much more than it shows: by case, and by block of commits.
 _SHARED = ["at", "value", "input_bytes", "level", "base_at", "ratio", "ratio_low", "ratio_high", "failure", "change"]
 CASE_COLUMNS = [*_SHARED, "low", "high", "level_low", "level_high", "verdict", "accepted", "samples"]
-BLOCK_COLUMNS = [*_SHARED, "case", "move", "paired", "pair_verdict", "breaks"]
+BLOCK_COLUMNS = [*_SHARED, "case", "base_value", "move", "paired", "pair_verdict", "breaks"]
 SUMMARY_COLUMNS = ["name", "group", "unit", "higher_is_better", "input_bytes", "commit", "value", "level", "noise"]
 STEP_COLUMNS = ["name", "ratio", "worse", "cause", "common", "change", "culprit"]
 
@@ -102,7 +102,7 @@ def _write_cases(site: Site, timeline: Timeline, columns: Columns, latest: Run |
             "file": site.add_data("case", columns.encode(rows, CASE_COLUMNS)),
             "failed": bool(newest["failure"]),
             "verdict": (case and case.verdict) or "",
-            "threshold": case.deciding.threshold if case and case.deciding else None,
+            "threshold": case.deciding.threshold if has_reference and case and case.deciding else None,
             "behind": newest["at"] < len(timeline.commits) - 1,
             "paired": bool(paired[rows].any()),
             "reference": timeline.commits.index[newest["reference_at"]] if has_reference else None,

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from tokwatch.history import History
 from tokwatch.records import Commit
 
+LEAST_FOR_NOISE = 6  # Among fewer results, one real change passes for the typical scatter.
 LEVELS = ["level", "level_low", "level_high"]
 TRAITS = ["name", "group", "unit", "higher_is_better", "input_bytes", "noise", "measured_at", "paired"]
 TEXTS = ["base", "reference", "verdict", "pair_verdict", "failure", "change", "accepted"]
@@ -41,7 +41,8 @@ class Timeline:
 
 def timeline_of(history: History, machine: str) -> Timeline:
     table = history.table[history.table["machine"] == machine]
-    rows = pd.concat([table, _unrecorded_bases(table, history)], ignore_index=True)
+    rows = pd.concat([table, _unrecorded_bases(table, history.commits)], ignore_index=True)
+    rows["group"] = rows["group"].where(rows["group"] != rows["name"], "")
     rows["case"] = rows.groupby(["group", "name"]).ngroup()
     rows = rows.sort_values(["case", "order"], ignore_index=True)
     commits = history.commits[history.commits["order"].isin(rows["order"].unique())]
@@ -54,26 +55,21 @@ def timeline_of(history: History, machine: str) -> Timeline:
     rows["reference_at"] = reference_at.where(reference_level.notna(), -1).astype(int)
     rows[LEVELS] = rows[LEVELS].div(reference_level.fillna(1), axis="index")
     rows["move"] = rows["level"] / rows["level"].groupby(cases).ffill().groupby(cases).shift()
+    rows["noise"] = rows["noise"].where(rows["level"].groupby(cases).transform("count") >= LEAST_FOR_NOISE)
     rows["breaks"] = (rows["change"] != "").groupby(cases).cumsum()
     return Timeline(rows, commits)
 
 
-def _unrecorded_bases(table: pd.DataFrame, history: History) -> pd.DataFrame:
+def _unrecorded_bases(table: pd.DataFrame, commits: pd.DataFrame) -> pd.DataFrame:
     """A commit that was only ever a base has no row in the history, yet it was timed, and a chart starts there."""
-    paired = table.loc[table["base"] != "", [*TRAITS, "base", "run", "level", "ratio"]]
-    paired["order"] = history.commits.index.get_indexer(pd.Index(paired["base"]))
+    paired = table.loc[table["base"] != "", [*TRAITS, "base", "base_value", "level", "ratio"]]
+    paired["order"] = commits.index.get_indexer(pd.Index(paired["base"]))
     places = ["name", "order"]
     recorded = pd.MultiIndex.from_frame(paired[places]).isin(pd.MultiIndex.from_frame(table[places]))
     bases = paired[~recorded & (paired["order"] >= 0)].drop_duplicates(places)
-    values = {
-        (run, case.name): case.comparison.base_value
-        for run in bases["run"].unique()
-        for case in history.record(run).cases
-        if case.comparison
-    }
     return bases[[*TRAITS, "order"]].assign(
         commit=bases["base"],
-        value=np.array([values.get(key) for key in zip(bases["run"], bases["name"], strict=True)], dtype=float),
+        value=bases["base_value"],
         level=bases["level"] / bases["ratio"],
         samples=pd.Series([()] * len(bases), index=bases.index, dtype=object),
         **dict.fromkeys(TEXTS, pd.Series("", index=bases.index, dtype="str")),

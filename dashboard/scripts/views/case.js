@@ -152,7 +152,7 @@ function pointDetail({ item, rows, commits, selected: row }, move) {
   const turn = (id, label, shape, by, atEnd) =>
     h("button", { id, "aria-label": label, title: label, "aria-disabled": String(atEnd), onclick: () => move(by) }, icon(shape));
   const withInterval = (value, range) => value && [h("b", value), " ", h("span.muted", range)];
-  const spread = row.low != null && row.high != null && `${quantity(row.low, item.unit)} … ${quantity(row.high, item.unit)}`;
+  const spread = row.low != null && row.high > row.low && `${quantity(row.low, item.unit)} … ${quantity(row.high, item.unit)}`;
   return [
     heading("h2", commitLine(commit), commit.date && `Committed ${moment(commit.date)}`,
       base && h("a.button", { href: compareAddress(base, commit) }, "Compare"),

@@ -47,7 +47,9 @@ function changeBetween(item, before, after, baseAt) {
   if (!before && !after) return null;
   const change = { item, before, after, paired: after?.base_at === baseAt, ratio: null, low: null, high: null };
   if (change.paired) {
-    return { ...change, ratio: after.ratio, low: after.ratio_low, high: after.ratio_high, word: after.pair_verdict };
+    // The base's own row may be from another night and another runner.
+    const timedAlongside = { value: after.base_value, input_bytes: after.input_bytes };
+    return { ...change, before: timedAlongside, ratio: after.ratio, low: after.ratio_low, high: after.ratio_high, word: after.pair_verdict };
   }
   // A chain of paired ratios does not move with the machine, so it is preferred to the two times.
   const chained = before?.paired && after?.paired && before.level && after.level;

@@ -59,14 +59,17 @@ function runStrip(runs) {
 function whatChanged({ status, changes }) {
   if (!changes.length) return null;
   const all = currentRoute().state.changes === "all" || changes.length <= CHANGES_AT_FIRST + 1;
-  const failing = changes.filter((change) => change.fails).map((change) => change.name);
+  // Slow decay shows only against the reference, so each case is run again against the commit that failed it.
+  const failing = Map.groupBy(changes.filter((change) => change.fails), (change) => (change.reference ?? status.base)?.hash);
+  const command = ([hash, members]) =>
+    commandLine(gateCommand(hash && { hash }, status.head, members.length > CHANGES_AT_FIRST ? [] : members.map(({ name }) => name)));
   const compare = status.comparable && h("a.button", { href: compareAddress(status.base, status.head) }, "Compare");
   return h("section", { id: "changes" },
     heading("h2", "What changed", !status.kind && "Failures at the newest commit, and the latest steps", compare),
     h("div.card",
       h("ul.changes", changes.slice(0, all ? undefined : CHANGES_AT_FIRST).map((change) => changeRow(change, status))),
       !all && h("a.more", { href: addressWith({ changes: "all" }) }, `Show all ${changes.length}`),
-      failing.length && commandLine(gateCommand(status.base, status.head, failing.length > CHANGES_AT_FIRST ? [] : failing)),
+      [...failing].map(command),
     ),
   );
 }
