@@ -96,7 +96,7 @@ def read_json(path: Path, shape: type[T]) -> T:
     try:
         text = path.read_text(encoding="utf-8-sig")
         document = json.loads(text)
-        if "\\ud" in text.lower():
+        if "\\u" in text:
             json.dumps(document, ensure_ascii=False).encode()  # Half a surrogate pair could never be stored.
         return msgspec.convert(document, shape)
     except UnicodeDecodeError as error:

@@ -14,11 +14,10 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from tokwatch import privacy
+from tokwatch import labels, privacy
 from tokwatch.errors import TokwatchError
 from tokwatch.history import asv_files
 from tokwatch.history.asv_files import Benchmark, ResultFile, Row
-from tokwatch.labels import label
 from tokwatch.records import Case, Commit, Environment, Machine, Run
 
 FAILURE = "failed under asv run"
@@ -34,6 +33,7 @@ Place = tuple[str, str, str]
 
 # Thousands of files repeat the same few strings.
 scrub = lru_cache(maxsize=4096)(privacy.scrub)
+label = lru_cache(maxsize=4096)(labels.label)
 
 
 def place_of(run: Run) -> Place:
@@ -115,9 +115,8 @@ class Importer:
             cases = tuple(case for item in result.results.items() for case in self._cases(*item))
         except ValueError as error:
             raise TokwatchError(f"{path} is damaged: {error}.") from error
-        environment = _environment(result)
         description = {
-            key: str(value)
+            scrub(key): scrub(str(value))
             for key, value in result.params.items()
             if value is not None and key not in (*result.requirements, "python", "machine")
         }
@@ -125,10 +124,10 @@ class Importer:
             kind="asv",
             started=_date(max((row.started_at or 0 for row in result.results.values()), default=0) or result.date),
             head=Commit(result.commit_hash, date=_date(result.date)),
-            machine=_machine(name, _scrubbed(description)),
-            environment=environment,
+            machine=_machine(name, description),
+            environment=_environment(result),
             benchmarks={name: self._entries[name] for name in result.results if name in self._entries},
-            asv={"machine": _scrubbed(description)},
+            asv={"machine": description},
             cases=cases,
         )
 

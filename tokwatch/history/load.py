@@ -16,23 +16,12 @@ from tokwatch.history.commits import Commits
 from tokwatch.history.rows import MACHINE_KEYS, Rows, frame
 from tokwatch.records import Accept, Run
 
-MEASUREMENT_COLUMNS = [
+TABLE_COLUMNS = [
     *("machine", "name", "group", "benchmark", "commit", "order", "measured_at", "run"),
-    *("unit", "higher_is_better", "input_bytes", "control", "value", "low", "high", "samples"),
-    *(
-        "base",
-        "base_value",
-        "ratio",
-        "ratio_low",
-        "ratio_high",
-        "reference",
-        "verdict",
-        "pair_verdict",
-        "culprit",
-        "failure",
-    ),
+    *("unit", "higher_is_better", "input_bytes", "control", "value", "low", "high", "samples", "failure"),
+    *("base", "base_value", "ratio", "ratio_low", "ratio_high", "reference", "verdict", "pair_verdict", "culprit"),
+    *("level", "level_low", "level_high", "paired", "change", "accepted", "noise"),
 ]
-TABLE_COLUMNS = [*MEASUREMENT_COLUMNS, "level", "level_low", "level_high", "paired", "change", "accepted", "noise"]
 RUN_TYPES = {
     "run": "str",
     "machine": "str",
@@ -59,13 +48,6 @@ class History:
     def record(self, run: str) -> Run:
         """Return the whole record of a run, with its verdicts and raw pairs."""
         return records.read(self.results_dir / run)
-
-    def verdicts(self, run: str) -> pd.DataFrame:
-        """Return a run's own cases as rows, even those that a later run has replaced in the table."""
-        rows = Rows()
-        rows.add(self.record(run), run)
-        table = rows.table()
-        return table.assign(order=self.commits.index.get_indexer(pd.Index(table["commit"])))[MEASUREMENT_COLUMNS]
 
 
 def load_history(results_dir: Path, repo: Path | None = None) -> History:
