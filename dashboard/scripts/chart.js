@@ -3,7 +3,7 @@
 
 // Colours are named here and given in styles/chart.css, so that a change of theme needs no new drawing.
 const INK = { line: "#000001", band: "#000002", bad: "#000003", good: "#000004", mark: "#000005", plain: "#000006" };
-const MOST_MARKERS = 150;
+const LEAST_PIXELS_PER_MARKER = 7;
 const PIXELS_PER_TICK = 115;
 
 /** How a row becomes a height: {suffix, signed, of: row → [y, low, high]}. */
@@ -67,14 +67,15 @@ function figureOf({ item, rows, commits, steps, show, zoom, selected, width }) {
   const range = heightRange(visible, show === "level" && current ? [0, limit] : []);
   const floor = range[0] + (range[1] - range[0]) * 0.04;
 
+  const crowded = width / visible.length < LEAST_PIXELS_PER_MARKER;
   const markers = (name, chosen, marker) => ({
     name, mode: "markers", hoverinfo: "skip", cliponaxis: false, marker, x: chosen.map(({ x }) => x), y: chosen.map(({ y }) => y ?? floor),
   });
   const data = [
     { name: "interval", mode: "none", fill: "toself", fillcolor: INK.band, hoverinfo: "skip", ...bandOutline(points) },
     {
-      name: "result", mode: visible.length > MOST_MARKERS ? "lines" : "lines+markers", hoverinfo: "none",
-      line: { color: INK.line, width: visible.length > MOST_MARKERS ? 1.1 : 1.6 }, marker: { color: INK.line, size: visible.length > 60 ? 3.5 : 6 },
+      name: "result", mode: crowded ? "lines" : "lines+markers", hoverinfo: "none",
+      line: { color: INK.line, width: crowded ? 1.3 : 1.6 }, marker: { color: INK.line, size: visible.length > 60 ? 3.5 : 6 },
       x: points.map(({ x }) => x), y: points.map(({ y }) => y),
     },
     { ...markers("failed", points.filter(({ row }) => row.failure), { symbol: "x-thin", size: 9, line: { color: INK.bad, width: 2 } }), hoverinfo: "none" },

@@ -42,7 +42,7 @@ function stepBadge(step) {
 
 /** A case's name, allowed to wrap at its separators. Of asv's dotted names, the modules and class are played down. */
 function caseName(name) {
-  const breakable = (text) => text.split(/(?<=[./_(,])(?=\D)/).map((part) => [part, h("wbr")]);
+  const breakable = (text) => text.split(/(?<=[./(,])(?=\D)/).map((part) => [part, h("wbr")]);
   const [path] = name.match(/^(?:[A-Za-z_]\w*\.)+(?=[A-Za-z_])/) ?? [""];
   return [path && h("span.path", breakable(path)), breakable(name.slice(path.length))];
 }

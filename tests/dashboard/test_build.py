@@ -20,7 +20,7 @@ from playwright.sync_api import expect
 
 from tests.dashboard.nights import Story
 from tests.dashboard.test_text import ATOM
-from tests.history.samples import sha
+from tests.history.samples import sha, write_asv
 from tests.hub.stand_in import StandIn
 from tokwatch import records
 from tokwatch.cli import main
@@ -107,6 +107,16 @@ def test_a_damaged_record_is_named_and_skipped(results, tmp_path, capsys):
     assert damaged.name in capsys.readouterr().err
     assert damaged.name in page
     assert str(tmp_path) not in page
+
+
+def test_an_accent_in_a_path_under_an_ascii_locale(tmp_path):
+    write_asv(results := tmp_path / "café", 1, {"a.time_b": 1.0})
+    (results / "ci" / "abîmé.json").write_text("{")
+    env = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    subprocess.run(
+        [*TOKWATCH, "dashboard", "--results", results, "--out", tmp_path / "é"], cwd=ROOT, env=env, check=True
+    )
+    assert "<title>café benchmarks</title>" in (tmp_path / "é" / "index.html").read_text(encoding="utf-8")
 
 
 def test_it_finds_the_project_and_writes_to_site(results, tmp_path, monkeypatch, capsys):

@@ -36,7 +36,7 @@ def test_level_is_against_the_reference_and_ignores_the_runner(visit, eventful):
     assert level[50] == pytest.approx(level[49], abs=1)  # A CPU a fifth faster arrived here.
     assert level[119] == pytest.approx(12.9, abs=1)
     assert len(trace(page, "interval")) > 100
-    expect(page.locator(".legend")).to_contain_text(f"Against the reference {sha(72)[:7]}")
+    expect(page.locator(".legend")).to_contain_text(f"Time against the reference {sha(72)[:7]}")
 
     page.get_by_role("button", name="Time").click()
     page.wait_for_function("() => plot.layout.yaxis.ticksuffix === ' ms'")

@@ -1,5 +1,6 @@
 """Whose results these are. They need not belong to the project in the current folder."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,7 +28,7 @@ def owner_of(results_dir: Path) -> "Project | None":
 
 def identity(history: History, owner: "Project | None") -> tuple[str, str]:
     """Return the project's name, and the address to which a commit's hash is appended."""
-    folder = history.results_dir.resolve().name
+    folder = os.fsencode(history.results_dir.resolve().name).decode(errors="replace")
     name, commit_url = "asv" if folder == "results" else folder, ""
     if len(runs := history.runs.index[history.runs["kind"] != "peers"]):
         latest = history.record(runs[-1])

@@ -43,7 +43,7 @@ class Site:
     def publish(self, page: str, feed: str) -> Path:
         """Switch to the new page, and drop the assets that only older ones used."""
         write_atomically(self._folder / "feed.xml", feed.encode())
-        write_atomically(index := self._folder / "index.html", page.encode())
+        write_atomically(index := self._folder / "index.html", page.encode(errors="replace"))
         for path in [*self._folder.glob(".*.partial"), *(self._folder / ASSETS).iterdir()]:
             if OWN_FILE.fullmatch(path.name) and path.name not in self._assets:
                 path.unlink()

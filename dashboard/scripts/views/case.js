@@ -134,7 +134,7 @@ function showTip(tip, plot, { item, commits }, row, left) {
 
 function legendOf({ item, rows, commits, steps, show }) {
   const key = (shape, label) => h("span", h(`i.key.${shape}`), label);
-  const anchor = item.reference ? ["Against the reference ", hashLink({ hash: item.reference })] : "Against the first result";
+  const anchor = [capitalized(measureOf(item.unit)), " against the ", item.reference ? ["reference ", hashLink({ hash: item.reference })] : "first result"];
   return [
     h("span.basis", show === "level" ? [anchor, item.paired && ", from paired runs"] : "As measured, so it moves with the machine"),
     rows.some((row) => (show === "level" ? row.level_low : row.low) != null) && key("band", "interval"),
