@@ -84,7 +84,8 @@ def test_a_regression_fails_every_night_until_it_is_accepted(toy):
     night = toy.run("nightly")
     assert (night.status, night.report["base"], night["cost"]["culprit"]) == (1, head, further)
     assert len(toy.builds) == 3
-    assert "1.50" in asv(toy, "compare", first, culprit, "--machine", toy.records[0].machine.name)
+    compared = asv(toy, "compare", first, culprit, "--machine", toy.records[0].machine.name)
+    assert re.search(r"100.* 150.* 1\.5", compared)
     asv(toy, "publish")
     assert list((toy.root / "html/graphs").rglob("suite.track_cost.json"))
 

@@ -1,0 +1,127 @@
+"""Measure the gate's error rates on tokcore's 17 upstream cases. docs/gate.md gives the results.
+
+    python -m scripts.validate_gate DIR                 # everything, unattended, then the summary
+    python -m scripts.validate_gate DIR busy=5          # five more runs of one scenario
+    python -m scripts.validate_gate DIR summary
+
+DIR gets a scratch clone of HEAD, and keeps every run's record, so the work can be stopped and added to.
+"""
+
+import argparse
+import contextlib
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from tokwatch import records
+from tokwatch.records import Run, Verdict
+from tokwatch.report.text import percent
+
+ROOT = Path(__file__).parents[1]
+UPSTREAM_CASES = "^(bpe-gpt2|llama3|concurrent-4t|serialization)/|^train/bpe-small$"
+SLOWED_CASES = ("llama3/encode-fast", "serialization/from-file-albert", "llama3/encode-batch", "concurrent-4t/llama3")
+PLANTED = {"work-3": (0.03, 0.0), "work-5": (0.05, 0.0), "wait-25": (0.0, 0.25)}
+SCENARIOS = {
+    "equivalent": ("original", "edited"),
+    "busy": ("original", "edited"),
+    **{name: ("wrapped", name) for name in PLANTED},
+}
+EVERYTHING = ["equivalent=10", "busy=5", *(f"{name}=3" for name in PLANTED), "summary"]
+UNUSED_FUNCTION = '\n\ndef unused(values):\n    return sorted(f"{value!r}" for value in values)\n'
+
+
+def make_clone(clone: Path) -> None:
+    """Tag the commits that the scenarios compare."""
+
+    def git(*args: str) -> None:
+        identity = ["-c", "user.name=validate_gate", "-c", "user.email=", "-c", "commit.gpgsign=false"]
+        subprocess.run(["git", *identity, "-C", str(clone), *args], check=True, stdout=subprocess.DEVNULL)
+
+    def tag(name: str) -> None:
+        git("add", "tokcore")
+        git("commit", "--allow-empty", "-m", name)
+        git("tag", name)
+        git("reset", "--hard", "original")
+
+    subprocess.run(["git", "clone", "--quiet", str(ROOT), str(clone)], check=True)
+    tag("original")
+    # Every kernel becomes another binary that does the same work.
+    for kernel in clone.glob("tokcore/_kernels/[!_]*.py"):
+        kernel.write_text(f"# An unrelated edit.\n{kernel.read_text('utf-8')}{UNUSED_FUNCTION}", "utf-8")
+    tag("edited")
+    for name, shares in {"wrapped": (0.0, 0.0), **PLANTED}.items():
+        shutil.copy(Path(__file__).with_name("planted_slowdowns.py"), clone / "tokcore/_planted.py")
+        with (clone / "tokcore/__init__.py").open("a", encoding="utf-8") as package:
+            package.write(f"from ._planted import SlowedTokenizer\nTokenizer = SlowedTokenizer(Tokenizer, *{shares})\n")
+        tag(name)
+
+
+def tokwatch(clone: Path, *args: str | Path) -> None:
+    command = [sys.executable, "-P", "-m", "tokwatch", *args]
+    subprocess.run(command, cwd=clone, env={**os.environ, "PYTHONPATH": str(ROOT)}, check=False)
+
+
+@contextlib.contextmanager
+def busy_process() -> Iterator[None]:
+    spin = f"import os\nwhile os.getppid() == {os.getpid()}: sum(range(100_000))"
+    with subprocess.Popen([sys.executable, "-c", spin]) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
+def run_once(folder: Path, scenario: str) -> None:
+    clone = folder / "clone"
+    with busy_process() if scenario == "busy" else contextlib.nullcontext():
+        tokwatch(clone, "gate", *SCENARIOS[scenario], "--bench", UPSTREAM_CASES)
+    (folder / scenario).mkdir(exist_ok=True)
+    shutil.move(records.paths(clone / "results")[-1], folder / scenario)
+
+
+def summarise(scenario: str, runs: list[Run]) -> None:
+    statuses = Counter(run.outcome.exit_status for run in runs if run.outcome)
+    times_s = [sum(case.comparison.elapsed_s for case in run.cases if case.comparison) for run in runs]
+    print(f"\n{scenario}: {len(runs)} runs; exit 0, 1, 2: {statuses[0]}, {statuses[1]}, {statuses[2]}")
+    print(f"  measuring took {statistics.median(times_s):.0f} s ({min(times_s):.0f} to {max(times_s):.0f})")
+    slowed = SLOWED_CASES if scenario in PLANTED else ()
+    cases = [case for run in runs for case in run.cases]
+    for name in slowed:
+        found = [case.comparison for case in cases if case.name == name and case.comparison]
+        caught = sum(comparison.verdict is Verdict.REGRESSED for comparison in found)
+        sizes = ", ".join(f"{percent(one.estimate.ratio)} {one.instrument}" for one in found if one.estimate)
+        print(f"  {name}: caught {caught} of {len(found)} ({sizes})")
+    untouched = Counter(str(case.verdict) for case in cases if case.name not in slowed)
+    print(f"  verdicts on untouched cases: {dict(untouched)}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", metavar="DIR", type=Path)
+    parser.add_argument("steps", metavar="SCENARIO=RUNS", nargs="*", default=EVERYTHING, help=", ".join(SCENARIOS))
+    args = parser.parse_args()
+    folder = args.folder.resolve()
+    if not (folder / "clone").exists():
+        make_clone(folder / "clone")
+    for step in args.steps:
+        scenario, _, count = step.partition("=")
+        if scenario in SCENARIOS:
+            for _ in range(int(count or 1)):
+                run_once(folder, scenario)
+        elif scenario == "summary":
+            for name in SCENARIOS:
+                if paths := sorted(folder.glob(f"{name}/*.jsonl")):
+                    summarise(name, [records.read(path) for path in paths])
+                    if name not in PLANTED:
+                        tokwatch(folder / "clone", "calibrate", "--runs", "5000", "--records", *paths)
+        else:
+            parser.error(f"there is no scenario {scenario!r}")
+
+
+if __name__ == "__main__":
+    main()
