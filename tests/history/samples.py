@@ -3,6 +3,7 @@
 import hashlib
 import json
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from tokwatch import records
 from tokwatch.records import Case, Commit, Comparison, Environment, Estimate, Machine, Outcome, Run, Verdict
@@ -86,3 +87,11 @@ def write_benchmarks(results, entries):
     document = {name: {"name": name, "unit": "seconds", **entry} for name, entry in entries.items()}
     results.mkdir(parents=True, exist_ok=True)
     (results / "benchmarks.json").write_text(json.dumps({**document, "version": 2}, indent=1) + "\n")
+
+
+def run_example(page):
+    """Run the Python example on a page of the docs, and return its variables."""
+    text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
+    variables = {}
+    exec(text.partition("```python\n")[2].partition("```")[0], variables)
+    return variables

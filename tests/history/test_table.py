@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from tests.history.samples import case, compared, day, night, sha, write_asv
+from tests.history.samples import case, compared, day, night, run_example, sha, write_asv, write_nights
 from tokwatch import records
 from tokwatch.history import load_history
 from tokwatch.history.intervals import median_interval
@@ -174,3 +174,9 @@ def test_a_record_cut_at_a_line_end_is_named_and_skipped(tmp_path):
     history = load_history(tmp_path)
     assert history.table.empty
     assert f"{path} is not a whole run record" in str(*history.skipped)
+
+
+def test_the_example_in_the_docs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_nights(tmp_path / "results", range(3))
+    assert run_example("history.md")["latest"]["commit"].tolist() == [sha(2)]

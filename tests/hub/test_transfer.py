@@ -9,11 +9,12 @@ import pandas as pd
 import pytest
 from huggingface_hub import DatasetCard
 
-from tests.history.samples import case, night, sha, write_asv, write_benchmarks, write_nights
+from tests.history.samples import case, night, run_example, sha, write_asv, write_benchmarks, write_nights
 from tests.hub.stand_in import TOKEN
 from tokwatch import records
 from tokwatch.cli import main
 from tokwatch.errors import TokwatchError
+from tokwatch.files import write_atomically
 from tokwatch.history import load_history
 from tokwatch.hub import layout, pull, push, rollups
 from tokwatch.records import Machine, Outcome
@@ -237,3 +238,12 @@ def test_with_no_results_no_dataset_is_made(hub, tmp_path):
     with pytest.raises(TokwatchError, match="no results"):
         push(REPO, tmp_path / "typo")
     assert hub.calls == []
+
+
+def test_the_example_in_the_docs(hub, tmp_path, monkeypatch):
+    write_nights(tmp_path / "results", range(3))
+    push(REPO, tmp_path / "results")
+    for path, content in hub.repos[REPO].files.items():
+        write_atomically(tmp_path / "copy" / path, content)
+    monkeypatch.chdir(tmp_path / "copy")
+    assert set(run_example("hub.md")["table"]["commit"]) == {sha(0), sha(1), sha(2)}

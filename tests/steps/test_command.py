@@ -122,3 +122,9 @@ def test_the_evaluation_counts_what_is_found(tmp_path, noise, found):
     assert [(score["found"], score["alerts"]) for score in json.loads((tmp_path / "s").read_text())["scores"]] == [
         (found, 0)
     ] * 2
+
+
+def test_a_step_in_a_short_exact_history_is_found(tmp_path, steps):
+    for number in range(8):
+        write_asv(tmp_path, number, {name: 120 if name == NAMES[0] and number >= 4 else 100 for name in NAMES})
+    assert steps() == [[step(NAMES[0], "code", 4)], []]

@@ -2,14 +2,13 @@
 
 import argparse
 import json
-import sys
 from pathlib import Path
 
 from tokwatch.cli._results import add_results_option, results_dir
 from tokwatch.errors import TokwatchError
 from tokwatch.files import write_atomically
 from tokwatch.history import load_history
-from tokwatch.report.text import one_line
+from tokwatch.progress import skipped
 from tokwatch.steps import evaluate, find_steps, report
 
 
@@ -34,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
 def _find(folder: Path) -> object:
     history = load_history(folder)
     for error in history.skipped:
-        print(one_line(f"Skipped: {error}"), file=sys.stderr)
+        skipped(error)
     if history.table.empty:
         raise TokwatchError(f"There are no results in {folder}. Run `asv run`, `tokwatch nightly` or `tokwatch pull`.")
     entries = report.document(find_steps(history))

@@ -122,6 +122,7 @@ class Dataset:
 
 @contextmanager
 def connect(repo_id: str, *, create: bool, private: bool = True) -> Iterator[Dataset]:
+    """Open a dataset. huggingface_hub has one HTTP client for the process, which is ours until the block ends."""
     try:
         validate_repo_id(repo_id)
         if "/" not in repo_id:

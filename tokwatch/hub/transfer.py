@@ -16,6 +16,7 @@ from tokwatch.history.asv_import import OnDamage
 from tokwatch.hub import card, layout, rollups
 from tokwatch.hub.client import Dataset, HubError, connect
 from tokwatch.privacy import scrub
+from tokwatch.report.text import counted
 
 # The Hub advises at most 100 files a commit.
 MOST_FILES = 100
@@ -33,8 +34,7 @@ class Transfer:
     skipped: tuple[str, ...]  # Each names a local file that could not be read, and the cause.
 
     def __str__(self) -> str:
-        count = f"{self.records} new {'record' if self.records == 1 else 'records'}"
-        lines = [f"{self.verb} {count}. {self.repo_id} holds {self.total}."]
+        lines = [f"{self.verb} {counted(self.records, 'new record')}. {self.repo_id} holds {self.total}."]
         return "\n".join(lines + [f"Skipped: {message}" for message in self.skipped])
 
 

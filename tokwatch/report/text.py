@@ -32,6 +32,10 @@ def percent(ratio: float) -> str:
     return f"{ratio - 1:+z.1%}"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
 def one_line(text: str) -> str:
     """Return text without line breaks or anything else that a terminal would act on."""
     return CONTROL.sub(" ", text)

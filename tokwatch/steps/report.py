@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from tokwatch.report.text import one_line, percent
+from tokwatch.report.text import counted, one_line, percent
 from tokwatch.steps.find import Step
 
 Entry = dict[str, Any]
@@ -45,7 +45,7 @@ def text(entries: dict[str, list[Entry]], commits: pd.DataFrame) -> str:
     """Lead with the count, then list the steps by commit."""
     steps = entries["steps"]
     worse = sum(entry["worse"] for entry in steps)
-    lines = [f"{len(steps)} {'step' if len(steps) == 1 else 'steps'} in {len(commits)} commits, {worse} for the worse"]
+    lines = [f"{counted(len(steps), 'step')} in {counted(len(commits), 'commit')}, {worse} for the worse"]
     for key, heading in HEADINGS.items():
         by_commit = defaultdict(list)
         for entry in entries[key]:
