@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tests.gate.toy import BARE, SITE, Toy
+from tokwatch.machine import CAN_PIN, usable_cores
 
 EVERY_KIND = """
     import os
@@ -143,6 +144,37 @@ def test_waiting_is_caught_on_wall_time(tmp_path):
     assert (result.status, case["verdict"], case["instrument"]) == (1, "regressed", "wall")
     assert case["mb_per_s"] == pytest.approx(1 / case["value"])
     assert case["mb_per_s_change"]["low"] < case["mb_per_s_change"]["estimate"] < case["mb_per_s_change"]["high"] < 0
+
+
+@pytest.mark.skipif(not CAN_PIN or usable_cores() < 2, reason="needs two cores that a process can be pinned to")
+def test_sides_share_one_core_and_only_threaded_cases_get_all_for_their_turns(tmp_path):
+    suite = """
+        import os, threading
+
+        def work(name):
+            sum(range(500_000))
+            with open(os.environ["ASV_CONF_DIR"] + "/../" + name, "a") as log:
+                print(len(os.sched_getaffinity(0)), file=log)
+
+        def time_alone():
+            work("alone")
+
+        def time_threaded():
+            thread = threading.Thread(target=work, args=["threaded"])
+            thread.start()
+            thread.join()
+    """
+    toy = Toy(tmp_path, suite)
+    assert toy.run("gate", toy.commit()).status == 0
+    for case in toy.records[0].cases:
+        name = case.name.removeprefix("suite.time_")
+        pinned = (tmp_path / name).read_text().split().count("1")
+        together, turns = (
+            sum(2 * len(pair.head) for pair in case.comparison.pairs if pair.instrument == instrument)
+            for instrument in ("cpu", "wall")
+        )
+        calls_a_sample, rest = divmod(pinned, together + turns * (name == "alone"))
+        assert (calls_a_sample > 0, rest) == (True, 0)
 
 
 def test_no_fault_is_a_pass(tmp_path):

@@ -129,9 +129,10 @@ class Worker:
         benchmark.number, benchmark.repeat = number, (count, count, 0)
         benchmark.warmup_time, benchmark.min_run_count = 0, count * number + 1
         benchmark.timer = cpu_clock if cpu else self._attribute("timer") or timeit.default_timer
-        started, started_cpu = time.perf_counter(), cpu_clock()
+        clocks = {"elapsed_s": time.perf_counter, "cpu_s": cpu_clock, "own_cpu_s": time.thread_time}
+        started = {name: clock() for name, clock in clocks.items()}
         samples = benchmark.do_run()["samples"]
-        return {"samples": samples, "elapsed_s": time.perf_counter() - started, "cpu_s": cpu_clock() - started_cpu}
+        return {"samples": samples, **{name: clock() - started[name] for name, clock in clocks.items()}}
 
     def value(self) -> float:
         """Run a memory or tracking benchmark."""

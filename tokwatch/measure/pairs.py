@@ -25,6 +25,7 @@ SHORTEST_SAMPLE_S = 0.01
 SPEND_S: Mapping[Instrument, float] = {"wall": 0.12, "cpu": 0.25}
 SAMPLES: Mapping[Instrument, tuple[int, int]] = {"wall": (2, 8), "cpu": (3, 16)}
 SLOW_SAMPLE_S = 0.5  # Past this a sample averages its own noise, and one is enough.
+ALONE_SHARE = 0.98
 IDLE_SHARE = 0.05  # A case that computes for less of its time than this has a CPU time that is all noise.
 
 
@@ -35,7 +36,7 @@ class Attributes(msgspec.Struct, frozen=True):
     has_cpu_time: bool = False
     repeatable: bool = False
     number: int = 0
-    threads: int = 0
+    threads: int | None = None
     input_bytes: int | None = None
     input_hashes: dict[str, str] = {}
     higher_is_better: bool = False
@@ -49,6 +50,7 @@ class Plan:
     instruments: tuple[Instrument, ...]
     number: int = 1
     sample_s: float = 0.0
+    one_thread: bool = False
 
     def count(self, instrument: Instrument) -> int:
         least, most = SAMPLES[instrument]
@@ -124,7 +126,10 @@ class Sampler:
             runs = self._time_all(1, number)
         computes = any(run["cpu_s"] > IDLE_SHARE * run["elapsed_s"] for run in runs)
         together = CAN_PIN and self.attributes.has_cpu_time and computes and "base" in self.sides
-        return Plan(("wall", "cpu") if together else ("wall",), number, sample_s)
+        # A case that does not say is threaded if either side spent time outside the calling thread.
+        alone = all(run["own_cpu_s"] > ALONE_SHARE * run["cpu_s"] for run in runs)
+        one_thread = alone if self.attributes.threads is None else self.attributes.threads == 1
+        return Plan(("wall", "cpu") if together else ("wall",), number, sample_s, one_thread)
 
     def _measure(self, instrument: Instrument, plan: Plan) -> Pair:
         # The scheduler has just woken this process on the core that it finds least busy.
@@ -135,7 +140,7 @@ class Sampler:
             )
             samples = {str(role): run["samples"] for role, run in runs.items()}
         else:
-            cores = one_core if self.attributes.threads == 1 or not CAN_PIN else sorted(os.sched_getaffinity(0))
+            cores = one_core if plan.one_thread or not CAN_PIN else sorted(os.sched_getaffinity(0))
             turns = {str(role): partial(self._one_sample, role, plan, cores) for role in self._workers}
             samples = in_turns(turns, plan.count("wall") if instrument == "wall" else 1, self.rng)
         digits = 6 if self.attributes.timed else 17
