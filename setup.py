@@ -1,13 +1,15 @@
 """Compile every module in tokcore/_kernels. A failed compile fails the install."""
 
+import multiprocessing
 import os
 from pathlib import Path
 
 from Cython.Build import cythonize
-from setuptools import Extension, find_packages, setup
+from setuptools import Extension, find_namespace_packages, find_packages, setup
 
 KERNELS = Path("tokcore/_kernels")
 SANITIZE = os.environ.get("TOKCORE_SANITIZE") == "1"
+PAGE_PACKAGES = ["tokwatch.page", *(f"tokwatch.page.{name}" for name in find_namespace_packages("dashboard"))]
 CORES = os.cpu_count() or 1
 
 # Fixed alignment keeps an unrelated edit from moving a hot loop, which would read as a change in speed.
@@ -20,18 +22,19 @@ extensions = [
         [str(source)],
         include_dirs=[str(KERNELS)],
         depends=[str(header) for header in KERNELS.glob("*.h")],
-        extra_compile_args=SANITIZED if SANITIZE else OPTIMISED,
+        extra_compile_args=["-Wno-sign-compare", *(SANITIZED if SANITIZE else OPTIMISED)],
         extra_link_args=["-fsanitize=address,bounds"] if SANITIZE else [],
     )
     for source in sorted(KERNELS.glob("[!_]*.py"))
 ]
 
 setup(
-    packages=[*find_packages(include=["tokcore*", "tokwatch*"]), "tokwatch.page"],
+    packages=[*find_packages(include=["tokcore*", "tokwatch*"]), *PAGE_PACKAGES],
     package_dir={"tokwatch.page": "dashboard"},
     package_data={"tokwatch.page": ["*", "**/*"]},
     ext_modules=cythonize(
         extensions,
+        nthreads=CORES if multiprocessing.get_start_method() == "fork" else 0,
         build_dir="build/sanitized" if SANITIZE else "build/cython",
         compiler_directives={
             "language_level": 3,
@@ -39,6 +42,8 @@ setup(
             "wraparound": False,
             "cdivision": True,
             "auto_pickle": False,
+            "binding": False,
+            "embedsignature": True,
         },
     ),
     options={"build_ext": {"parallel": CORES}},

@@ -1,0 +1,8 @@
+from .structs cimport *
+
+cdef bint resize_cache(CacheRef cache, Size slots) noexcept nogil
+cdef void free_cache(CacheRef cache) noexcept nogil
+cdef bint worth_caching(Text text, Size length) noexcept nogil
+cdef bint recall(CacheRef cache, int kind, Text text, Size length, BufferRef out) noexcept nogil
+cdef void remember(CacheRef cache, int kind, Text text, Size length, BufferRef out, Size start) noexcept nogil
+cdef Size recall_chunks(CacheRef cache, Text text, U32s cuts, Size index, Size count, BufferRef out) noexcept nogil

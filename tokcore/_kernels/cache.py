@@ -1,0 +1,206 @@
+"""One thread's bounded memory of what short stretches of text encode to.
+
+An entry is half a cache line. A key of up to 15 bytes and up to four values lie in the entry itself; anything longer
+is spilled to a buffer. A full cache is emptied, which costs nothing per hit and follows text that drifts.
+"""
+
+import cython
+from cython.cimports.libc.stdlib import free
+from cython.cimports.libc.string import memcmp, memcpy, memset
+from cython.cimports.tokcore._kernels.memory import allocate_table, append, hash_bytes, load_few, release, reserve
+from cython.cimports.tokcore._kernels.primitives import load64, lowest_bit, store64
+from cython.cimports.tokcore._kernels.structs import (
+    INLINE_VALUES,
+    SHORT_KEY,
+    U64,
+    BufferRef,
+    Bytes,
+    CacheEntry,
+    CacheEntryRef,
+    CacheRef,
+    Size,
+    Text,
+    U32s,
+)
+
+LONGEST_KEY = cython.declare(Size, 96)
+MAX_SPILLED_BYTES = cython.declare(Size, 16 << 20)
+# Text made to collide cannot slow a look-up beyond this.
+MAX_PROBES = cython.declare(Size, 16)
+
+LOW_MIX = cython.declare(U64, 0x9E3779B97F4A7C15)
+HIGH_MIX = cython.declare(U64, 0xD6E8FEB86659FD93)
+
+# The top byte of a key holds its kind and length, and the top byte of the values their count.
+LONG = cython.declare(U64, 0x80 << 56)
+SPILLED = cython.declare(U64, 0xFF << 56)
+
+# For each length, the masks that keep that many of 16 bytes.
+key_masks = cython.declare(U64[32])
+key_masks[:] = [(1 << 8 * length) - 1 >> half & (1 << 64) - 1 for length in range(16) for half in (0, 64)]
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def home_of(low: U64, high: U64, shift: cython.int) -> Size:
+    return (low * LOW_MIX + high * HIGH_MIX) >> shift
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def keyed(kind: U64, text: Text, length: Size) -> CacheEntry:
+    if length > SHORT_KEY:
+        return CacheEntry(hash_bytes(text, length), LONG | kind << 60 | length, 0, 0)
+    label: U64 = (kind << 4 | length) << 56
+    if length < 8:
+        return CacheEntry(load_few(text, length), label, 0, 0)
+    return CacheEntry(load64(text), label | load64(text + length - 8) >> 8 >> 8 * (SHORT_KEY - length), 0, 0)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def place(cache: CacheRef, entry: CacheEntry) -> cython.void:
+    slot: Size = home_of(entry.key_low, entry.key_high, cache.shift)
+    last: Size = slot + MAX_PROBES - 1
+    while slot < last and cache.entries[slot].key_high:
+        slot += 1
+    cache.entries[slot] = entry
+    cache.used += 1
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def write_inline(entry: CacheEntryRef, target: Bytes) -> Size:
+    """Write all four lanes, whatever the count, since a branch on it would be mispredicted."""
+    values_high: U64 = entry.values_high
+    store64(target, entry.values_low)
+    store64(target + 8, values_high << 8 >> 8)
+    return 4 * (values_high >> 56)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def resize_cache(cache: CacheRef, slots: Size) -> cython.bint:
+    """Move the entries to a table of `slots`, a power of two."""
+    allocation: cython.p_void = allocate_table((slots + MAX_PROBES + 2) * cython.sizeof(CacheEntry))
+    if allocation == cython.NULL:
+        return False
+    old: CacheEntryRef = cache.entries
+    old_end: Size = cache.slots + MAX_PROBES if cache.slots else 0
+    cache.entries = cython.cast(CacheEntryRef, (cython.cast(Size, allocation) + 63) & ~63)
+    cache.slots = slots
+    cache.shift = 64 - lowest_bit(slots)
+    cache.used = 0
+    slot: Size
+    for slot in range(old_end):
+        if old[slot].key_high:
+            place(cache, old[slot])
+    free(cache.allocation)
+    cache.allocation = allocation
+    return True
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def free_cache(cache: CacheRef) -> cython.void:
+    free(cache.allocation)
+    release(cython.address(cache.spilled))
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def worth_caching(text: Text, length: Size) -> cython.bint:
+    # A long run of Chinese or Japanese is a clause, which will not come again.
+    return length <= SHORT_KEY or (length <= LONGEST_KEY and not 0xE3 <= text[length - 3] <= 0xE9)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def recall(cache: CacheRef, kind: cython.int, text: Text, length: Size, out: BufferRef) -> cython.bint:
+    """Append the values remembered for `text` to `out`, if there are any."""
+    key: CacheEntry = keyed(kind, text, length)
+    home: CacheEntryRef = cache.entries + home_of(key.key_low, key.key_high, cache.shift)
+    entry: CacheEntryRef = home
+    while entry.key_low != key.key_low or entry.key_high != key.key_high:
+        entry += 1
+        if entry[-1].key_high == 0 or entry == home + MAX_PROBES:
+            return False
+    if entry != home:
+        # What is asked for most ends up at home, where `recall_chunks` looks.
+        entry[0], home[0] = home[0], entry[0]
+    if home.values_high != SPILLED:
+        if out.size + 16 >= out.capacity and not reserve(out, 16):
+            return False
+        out.size += write_inline(home, out.data + out.size)
+        return True
+    spilled: Text = cache.spilled.data + (home.values_low >> 32)
+    size: Size = cython.cast(cython.uint, home.values_low)
+    if length > SHORT_KEY and memcmp(spilled + size, text, length) != 0:
+        return False
+    return append(out, spilled, size)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def remember(cache: CacheRef, kind: cython.int, text: Text, length: Size, out: BufferRef, start: Size) -> cython.void:
+    """Remember the values in `out` from byte `start` on. Needs each value below 2**24."""
+    crowded: cython.bint = cache.used * 2 >= cache.slots
+    if crowded and cache.slots < cache.max_slots:
+        crowded = not resize_cache(cache, min(cache.slots * 4, cache.max_slots))
+    if crowded or cache.spilled.size > MAX_SPILLED_BYTES:
+        memset(cache.entries, 0, (cache.slots + MAX_PROBES) * cython.sizeof(CacheEntry))
+        cache.used = cache.spilled.size = 0
+    entry: CacheEntry = keyed(kind, text, length)
+    size: Size = out.size - start
+    if length <= SHORT_KEY and size <= 4 * INLINE_VALUES:
+        entry.values_low = load_few(out.data + start, min(size, 8))
+        entry.values_high = load_few(out.data + start + 8, max(size - 8, 0)) | cython.cast(U64, size // 4) << 56
+    else:
+        if not reserve(cython.address(cache.spilled), size + length):
+            return
+        entry.values_low = cython.cast(U64, cache.spilled.size) << 32 | size
+        entry.values_high = SPILLED
+        memcpy(cache.spilled.data + cache.spilled.size, out.data + start, size)
+        memcpy(cache.spilled.data + cache.spilled.size + size, text, length)
+        cache.spilled.size += size + length
+    place(cache, entry)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def recall_chunks(cache: CacheRef, text: Text, cuts: U32s, index: Size, count: Size, out: BufferRef) -> Size:
+    """Append the ids of the chunks text[cuts[i]:cuts[i + 1]] from `index` on, while each is short and at home.
+
+    Return the first one that is not. Needs 16 readable bytes at each short chunk, and 16 bytes of room for each.
+    """
+    entries: CacheEntryRef = cache.entries
+    shift: cython.int = cache.shift
+    target: Bytes = out.data + out.size
+    while index < count:
+        length: U64 = cuts[index + 1] - cuts[index]
+        if length > SHORT_KEY:
+            break
+        chunk: Text = text + cuts[index]
+        low: U64 = load64(chunk) & key_masks[2 * length]
+        high: U64 = load64(chunk + 8) & key_masks[2 * length + 1] | length << 56
+        entry: CacheEntryRef = entries + home_of(low, high, shift)
+        if entry.key_low != low or entry.key_high != high or entry.values_high >> 63:
+            break
+        target += write_inline(entry, target)
+        index += 1
+    out.size = target - out.data
+    return index

@@ -1,0 +1,262 @@
+"""The tokenizer's hot calls, compiled because on short texts the call itself is most of the cost."""
+
+from typing import Any
+
+import cython
+from cython.cimports.cpython.buffer import PyBuffer_FillInfo
+from cython.cimports.cpython.exc import PyErr_CheckSignals
+from cython.cimports.libc.stdint import int64_t
+from cython.cimports.tokcore._kernels.batch import Batch
+from cython.cimports.tokcore._kernels.decoding import Detokenizer
+from cython.cimports.tokcore._kernels.encoding import Encoding, Recipe, new_encoding
+from cython.cimports.tokcore._kernels.framing import Template
+from cython.cimports.tokcore._kernels.memory import extend, int_list, release
+from cython.cimports.tokcore._kernels.steps import Worker
+from cython.cimports.tokcore._kernels.structs import Buffer, BufferRef, Frame, Size, U32s, ViewRef
+
+from tokcore.errors import InputTypeError
+
+
+@cython.final
+@cython.cclass
+class Memory:
+    """Lends a buffer to numpy, without a copy."""
+
+    buffer: Buffer
+
+    def __dealloc__(self) -> None:
+        release(cython.address(self.buffer))
+
+    def as_array(self, typestr: str) -> Any:
+        import numpy
+
+        return numpy.frombuffer(self, typestr)  # type: ignore[call-overload]
+
+    def __getbuffer__(self, view: ViewRef, flags: cython.int) -> None:
+        extend(cython.address(self.buffer), b"", 0)
+        PyBuffer_FillInfo(view, self, self.buffer.data, self.buffer.size, 0, flags)
+
+
+@cython.cfunc
+@cython.inline
+def framed_list(template: Template, ids: BufferRef, scratch: BufferRef) -> list:  # type: ignore[type-arg]
+    if template.plain:
+        return int_list(cython.cast(U32s, ids.data), ids.size // 4)
+    scratch.size = 0
+    append_framed(template, ids, scratch)
+    return int_list(cython.cast(U32s, scratch.data), scratch.size // 4)
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def append_framed(template: Template, ids: BufferRef, out: BufferRef) -> cython.int:
+    frame = cython.declare(Frame)
+    template.measure(cython.address(frame), ids.size // 4, 0)
+    return template.assemble(cython.address(frame), cython.cast(U32s, ids.data), out)
+
+
+@cython.cfunc
+def words_of(words: object) -> tuple:  # type: ignore[type-arg]
+    if isinstance(words, str) or not hasattr(words, "__len__"):
+        raise InputTypeError(f"With is_pretokenized=True a text is a list of words, not a {type(words).__name__}.")
+    return tuple(words)  # type: ignore[arg-type]
+
+
+@cython.cfunc
+def texts_of(texts: object) -> tuple:  # type: ignore[type-arg]
+    if isinstance(texts, str):
+        raise InputTypeError("A batch is a list of texts, not a str.")
+    return tuple(texts)  # type: ignore[arg-type]
+
+
+@cython.cfunc
+def sides_of(item: Any, is_pretokenized: cython.bint) -> tuple:  # type: ignore[type-arg]
+    """Return a batch item's text and its pair, or None."""
+    if is_pretokenized:
+        words = words_of(item)
+        is_pair = len(words) == 2 and not isinstance(words[0], str)
+        return (words_of(words[0]), words_of(words[1])) if is_pair else (words, None)
+    if isinstance(item, str):
+        return item, None
+    if hasattr(item, "__len__") and len(item) == 2 and isinstance(item[0], str) and isinstance(item[1], str):
+        return item[0], item[1]
+    raise InputTypeError(f"An item of a batch must be a str or a pair of them, not this {type(item).__name__}.")
+
+
+@cython.cfunc
+def are_texts(items: tuple) -> cython.bint:  # type: ignore[type-arg]
+    for item in items:  # noqa: SIM110
+        if not isinstance(item, str):
+            return False
+    return True
+
+
+@cython.cclass
+class TokenizerCalls:
+    """A subclass makes recipes and the detokenizer on demand, and calls `_forget` when its settings change."""
+
+    _recipes: list  # type: ignore[type-arg]
+    _detokenizers: list  # type: ignore[type-arg]
+
+    def __cinit__(self) -> None:
+        self._recipes = [None] * 4
+        self._detokenizers = [None]
+
+    def _forget(self) -> None:
+        """New lists, so that what another thread is still making from the old settings goes into the old ones."""
+        self._recipes = [None] * 4
+
+    def _forget_detokenizer(self) -> None:
+        self._detokenizers = [None]
+
+    @cython.cfunc
+    @cython.final
+    def _recipe(self, is_pair: cython.bint, add_special_tokens: cython.bint) -> Recipe:
+        recipes = self._recipes
+        if recipes[2 * is_pair + add_special_tokens] is None:
+            recipes[2 * is_pair + add_special_tokens] = self._make_recipe(is_pair, add_special_tokens)  # type: ignore[attr-defined]
+        return cython.cast(Recipe, recipes[2 * is_pair + add_special_tokens])
+
+    @cython.ccall
+    def _get_detokenizer(self) -> Detokenizer:
+        detokenizers = self._detokenizers
+        if detokenizers[0] is None:
+            detokenizers[0] = self._make_detokenizer()  # type: ignore[attr-defined]
+        return detokenizers[0]
+
+    def encode(
+        self,
+        sequence: Any,
+        pair: Any = None,
+        is_pretokenized: cython.bint = False,
+        add_special_tokens: cython.bint = True,
+    ) -> Encoding:
+        """Encode a text or a pair of texts. With `is_pretokenized`, each is a list of words."""
+        if is_pretokenized:
+            item = words_of(sequence) if pair is None else (words_of(sequence), words_of(pair))
+            return self.encode_batch((item,), True, add_special_tokens)[0]
+        recipe: Recipe = self._recipe(pair is not None, add_special_tokens)
+        worker: Worker = recipe.pipeline.acquire()
+        try:
+            recipe.pipeline.run(worker, sequence)
+            count: Size = worker.out.size // 4
+            if pair is not None:
+                recipe.pipeline.run(worker, pair)
+            return new_encoding(recipe, sequence, pair, cython.address(worker.out), count)
+        finally:
+            worker.finish()
+
+    def encode_ids(self, text: Any, add_special_tokens: cython.bint = True) -> list[int]:
+        """Return `encode(text).ids`, the quickest way."""
+        recipe: Recipe = self._recipe(False, add_special_tokens)
+        worker: Worker = recipe.pipeline.acquire()
+        try:
+            recipe.pipeline.run(worker, text)
+            return framed_list(recipe.template, cython.address(worker.out), cython.address(worker.row))
+        finally:
+            worker.finish()
+
+    def encode_batch(
+        self, input: Any, is_pretokenized: cython.bint = False, add_special_tokens: cython.bint = True
+    ) -> list[Encoding]:
+        """Encode texts, or pairs of texts, on all cores."""
+        items = texts = texts_of(input)
+        single: Recipe = self._recipe(False, add_special_tokens)
+        paired: Recipe = None
+        simple: cython.bint = not is_pretokenized and are_texts(items)
+        if not simple:
+            items = tuple([sides_of(item, is_pretokenized) for item in items])
+            sides = [side for item in items for side in item if side is not None]
+            texts = tuple([word for side in sides for word in side] if is_pretokenized else sides)
+            while len(sides) > len(items) and (paired is None or paired.pipeline is not single.pipeline):
+                single, paired = self._recipe(False, add_special_tokens), self._recipe(True, add_special_tokens)
+        encodings: list[Encoding] = []
+        batch: Batch = Batch(single.pipeline, texts)
+        try:
+            row: BufferRef = cython.address(batch.worker.row)
+            for item in items:
+                first, second = (item, None) if simple else item
+                row.size = 0
+                for _ in range(cython.cast(Size, len(first) if is_pretokenized else 1)):
+                    batch.append_row(row)
+                count: Size = row.size // 4
+                for _ in range(cython.cast(Size, 0 if second is None else len(second) if is_pretokenized else 1)):
+                    batch.append_row(row)
+                encodings.append(new_encoding(single if second is None else paired, first, second, row, count))
+        finally:
+            batch.close()
+        if single.template.padding is not None:
+            encoding: Encoding
+            longest: Size = 0
+            for encoding in encodings:
+                longest = max(longest, encoding.frame.length)
+            longest = single.template.padding.target(longest)
+            for encoding in encodings:
+                encoding.frame.padded = max(encoding.frame.length, longest)
+        return encodings
+
+    def encode_batch_ids(self, texts: Any, add_special_tokens: cython.bint = True) -> list[list[int]]:
+        """Return the ids of each encoding of `encode_batch(texts)`, the quickest way."""
+        items = texts_of(texts)
+        recipe: Recipe = self._recipe(False, add_special_tokens)
+        if recipe.template.padding is not None or not are_texts(items):
+            return [encoding.ids for encoding in self.encode_batch(items, False, add_special_tokens)]
+        rows: list[list[int]] = []
+        batch: Batch = Batch(recipe.pipeline, items)
+        try:
+            row: BufferRef = cython.address(batch.worker.row)
+            for _ in range(len(items)):
+                row.size = 0
+                batch.append_row(row)
+                rows.append(framed_list(recipe.template, row, cython.address(batch.worker.tokens)))
+        finally:
+            batch.close()
+        return rows
+
+    def encode_batch_flat(self, texts: Any, add_special_tokens: cython.bint = True) -> tuple[Any, Any]:
+        """Return numpy arrays `ids` (uint32) and `bounds` (int64): row i is ids[bounds[i]:bounds[i + 1]]."""
+        items = texts_of(texts)
+        recipe: Recipe = self._recipe(False, add_special_tokens)
+        ids: Memory = Memory()
+        bounds: Memory = Memory()
+        end_row(bounds, ids)
+        if recipe.template.padding is not None or not are_texts(items):
+            encoding: Encoding
+            for encoding in self.encode_batch(items, False, add_special_tokens):
+                raw: U32s = cython.cast(U32s, cython.cast(cython.p_char, encoding.raw_ids))
+                encoding.recipe.template.assemble(cython.address(encoding.frame), raw, cython.address(ids.buffer))
+                end_row(bounds, ids)
+            return ids.as_array("uint32"), bounds.as_array("int64")
+        batch: Batch = Batch(recipe.pipeline, items)
+        try:
+            row: BufferRef = cython.address(batch.worker.row)
+            for _ in range(len(items)):
+                if recipe.template.plain:
+                    batch.append_row(cython.address(ids.buffer))
+                else:
+                    row.size = 0
+                    batch.append_row(row)
+                    append_framed(recipe.template, row, cython.address(ids.buffer))
+                end_row(bounds, ids)
+        finally:
+            batch.close()
+        return ids.as_array("uint32"), bounds.as_array("int64")
+
+    def decode(self, ids: Any, skip_special_tokens: cython.bint = True) -> str:
+        """Return the text of `ids`. Ids that no token has are skipped."""
+        return self._get_detokenizer().decode(ids, skip_special_tokens)
+
+    def decode_batch(self, sequences: Any, skip_special_tokens: cython.bint = True) -> list[str]:
+        decoder: Detokenizer = self._get_detokenizer()
+        texts = []
+        for ids in sequences:
+            texts.append(decoder.decode(ids, skip_special_tokens))
+            PyErr_CheckSignals()
+        return texts
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def end_row(bounds: Memory, ids: Memory) -> cython.int:
+    bound: int64_t = ids.buffer.size // 4
+    return extend(cython.address(bounds.buffer), cython.address(bound), 8)

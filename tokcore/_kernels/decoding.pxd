@@ -1,0 +1,14 @@
+from .structs cimport *
+from .vocabulary cimport Vocabulary
+
+cdef class Detokenizer:
+    cdef Vocabulary vocabulary
+    cdef dict added
+    cdef frozenset specials
+    cdef list rewrites, passes
+    cdef U32 id_end
+    cdef PieceRef pieces  # two tables: for any token but the first, then for the first
+    cdef Buffer long_pieces
+    cdef int learn(self, PieceRef piece, U32 id, bint is_first) except -1
+    cdef str spell(self, list ids, bint skip_special, BufferRef out)
+    cdef str decode(self, object ids, bint skip_special)

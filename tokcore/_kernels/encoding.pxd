@@ -1,0 +1,23 @@
+from .framing cimport Template
+from .pipeline cimport Pipeline
+from .structs cimport *
+
+cdef class Recipe:
+    cdef readonly Pipeline pipeline
+    cdef Template template
+    cdef object finish
+
+cdef class Encoding:
+    cdef Recipe recipe
+    cdef object first, second
+    cdef bytes raw_ids
+    cdef bytes traced
+    cdef Frame frame
+    cdef object spelled_out
+    cdef bint edited
+    cdef int trace(self) except -1
+    cdef list side_values(self, Size which, Size side, bint whole)
+    cdef list column(self, Size which)
+    cdef object columns(self)
+
+cdef Encoding new_encoding(Recipe recipe, object first, object second, BufferRef ids, Size first_count)

@@ -1,0 +1,340 @@
+"""The result of `encode`. It holds ids, and works out the rest when first asked, by the recipe it was made with."""
+
+from typing import Any
+
+import cython
+from cython.cimports.cpython.list import PyList_New, PyList_SET_ITEM
+from cython.cimports.cpython.ref import Py_INCREF
+from cython.cimports.cpython.tuple import PyTuple_New, PyTuple_SET_ITEM
+from cython.cimports.tokcore._kernels.chars import as_str, char_start, count_chars, read_char, utf8_of
+from cython.cimports.tokcore._kernels.framing import Template
+from cython.cimports.tokcore._kernels.lexicon import text_of
+from cython.cimports.tokcore._kernels.memory import as_bytes, extend, int_list, release, shared_int
+from cython.cimports.tokcore._kernels.model import ModelStep
+from cython.cimports.tokcore._kernels.pipeline import Pipeline
+from cython.cimports.tokcore._kernels.primitives import PyObject_GC_UnTrack
+from cython.cimports.tokcore._kernels.steps import Worker
+from cython.cimports.tokcore._kernels.structs import (
+    U32,
+    Buffer,
+    BufferRef,
+    RecordRef,
+    Size,
+    Span,
+    Text,
+    Token,
+    TokenRef,
+    U32s,
+)
+
+from tokcore import columns as table
+
+IDS = cython.declare(Size, table.IDS)
+TYPE_IDS = cython.declare(Size, table.TYPE_IDS)
+TOKENS = cython.declare(Size, table.TOKENS)
+WORD_IDS = cython.declare(Size, table.WORD_IDS)
+OFFSETS = cython.declare(Size, table.OFFSETS)
+SPECIAL_TOKENS_MASK = cython.declare(Size, table.SPECIAL_TOKENS_MASK)
+ATTENTION_MASK = cython.declare(Size, table.ATTENTION_MASK)
+SEQUENCE_IDS = cython.declare(Size, table.SEQUENCE_IDS)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def is_blank(code: U32) -> cython.bint:
+    """White space, or U+0120, the byte alphabet's space."""
+    if code < 0x2000:
+        return code in (0x20, 0x120, 0x85, 0xA0, 0x1680) or 0x09 <= code <= 0x0D
+    return code <= 0x200A or code in (0x2028, 0x2029, 0x202F, 0x205F, 0x3000)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def trim(span: Span, text: Text, length: Size, is_first: cython.bint, add_prefix_space: cython.bint) -> Span:
+    """Take a token's outer blanks out of its offsets, but not one space that the pre-tokenizer may have added."""
+    start: Size = 0
+    while start < length and is_blank(read_char(text + start).code):
+        start += read_char(text + start).width
+    end: Size = length
+    while end and is_blank(read_char(text + char_start(text, end)).code):
+        end = char_start(text, end)
+    leading: Size = count_chars(text, start)
+    trailing: Size = count_chars(text + end, length - end)
+    if leading > 1 or (leading == 1 and not (add_prefix_space and (is_first or span.start == 0))):
+        span.start = min(span.start + leading, span.end)
+    if 0 < trailing <= span.end:
+        span.end = max(span.end - trailing, span.start)
+    return span
+
+
+def trimmed(token: str, offsets: tuple[int, int], is_first: bool, add_prefix_space: bool) -> tuple[int, int]:
+    length: Size = 0
+    text: Text = utf8_of(token, cython.address(length))
+    span: Span = trim(Span(offsets[0], offsets[1]), text, length, is_first, add_prefix_space)
+    return span.start, span.end
+
+
+@cython.cfunc
+@cython.inline
+def pair_of(start: U32, end: U32) -> object:
+    pair = PyTuple_New(2)
+    index: Size
+    for index in range(2):
+        number = shared_int(end if index else start)
+        Py_INCREF(number)
+        PyTuple_SET_ITEM(pair, index, number)
+    PyObject_GC_UnTrack(pair)  # two ints make no cycle, and the collector would visit each pair to learn that
+    return pair
+
+
+@cython.final
+@cython.cclass
+class Recipe:
+    """`finish` does what the template does, the long way: on Columns, and with overflow."""
+
+    def __init__(self, pipeline: Pipeline, template: Template, finish: Any) -> None:
+        self.pipeline = pipeline
+        self.template = template
+        self.finish = finish
+
+
+@cython.cfunc
+def new_encoding(recipe: Recipe, first: object, second: object, ids: BufferRef, first_count: Size) -> "Encoding":
+    """Each of `first` and `second` is a text or a tuple of words."""
+    encoding: Encoding = Encoding.__new__(Encoding)
+    encoding.recipe = recipe
+    encoding.first = first
+    encoding.second = second
+    if recipe.pipeline.random:
+        encoding.trace()  # a second run would give other tokens
+    else:
+        encoding.raw_ids = as_bytes(ids.data, ids.size)
+        recipe.template.measure(cython.address(encoding.frame), first_count, ids.size // 4 - first_count)
+    return encoding
+
+
+def encoding_of(columns: table.Columns) -> "Encoding":
+    encoding: Encoding = Encoding.__new__(Encoding)
+    encoding.spelled_out = columns
+    encoding.edited = True
+    return encoding
+
+
+def columns_of(encoding: "Encoding") -> table.Columns:
+    return encoding.columns()
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(16)
+@cython.cclass
+class Encoding:
+    """The tokens of a text, or of a pair of texts. Offsets count characters."""
+
+    def __init__(self) -> None:
+        self.spelled_out = table.Columns.empty()
+        self.edited = True
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def trace(self) -> cython.int:
+        """Run the texts again, keeping their tokens, which are followed in `traced` by their own spellings."""
+        pipeline: Pipeline = self.recipe.pipeline
+        worker: Worker = pipeline.acquire()
+        counts = cython.declare(Size[2])
+        side: Size
+        index: Size
+        try:
+            worker.tokens.size = worker.surfaces.size = 0
+            for side in range(2):
+                text = self.second if side else self.first
+                if isinstance(text, tuple):
+                    for index in range(len(text)):
+                        pipeline.trace(worker, text[index], index)
+                elif text is not None:
+                    pipeline.trace(worker, text, -1)
+                counts[side] = worker.tokens.size // cython.sizeof(Token)
+            if self.raw_ids is None:
+                for index in range(counts[1]):
+                    extend(cython.address(worker.out), cython.cast(TokenRef, worker.tokens.data) + index, 4)
+                self.raw_ids = as_bytes(worker.out.data, worker.out.size)
+                self.recipe.template.measure(cython.address(self.frame), counts[0], counts[1] - counts[0])
+            if counts[0] != self.frame.total[0] or counts[1] != counts[0] + self.frame.total[1]:
+                raise SystemError(
+                    f"tokcore found other tokens when asked for offsets. Please report it: {self.first!r}"
+                )
+            extend(cython.address(worker.tokens), worker.surfaces.data, worker.surfaces.size)
+            self.traced = as_bytes(worker.tokens.data, worker.tokens.size)
+        finally:
+            worker.finish()
+        return 0
+
+    @cython.cfunc
+    def side_values(self, which: Size, side: Size, whole: cython.bint) -> list:  # type: ignore[type-arg]
+        """Return a traced column of the text or of its pair: as the model gave it if `whole`, else cut and trimmed."""
+        if self.traced is None:
+            self.trace()
+        traced: bytes = self.traced
+        tokens: TokenRef = cython.cast(TokenRef, cython.cast(cython.p_char, traced))
+        surfaces: Text = cython.cast(Text, tokens + self.frame.total[0] + self.frame.total[1])
+        tokens += side * self.frame.total[0] + (0 if whole else self.frame.start[side])
+        count: Size = self.frame.total[side] if whole else self.frame.kept[side]
+        trims: tuple[Any, ...] = () if whole else self.recipe.template.trims[side]
+        model: ModelStep = cython.cast(ModelStep, self.recipe.pipeline.last)
+        values: list[Any] = PyList_New(count)
+        index: Size
+        for index in range(count):
+            token: TokenRef = tokens + index
+            text: Text = surfaces + token.surface
+            length: Size = token.surface_length
+            if length == 0 and (which == TOKENS or trims):
+                record: RecordRef = model.vocabulary.record_of(token.id)
+                text, length = text_of(record), record.length
+            if which == OFFSETS:
+                span: Span = Span(token.start, token.end)
+                for add_prefix_space, leads in trims:
+                    span = trim(span, text, length, index == 0 and leads, add_prefix_space)
+                value = pair_of(span.start, span.end)
+            elif which == TOKENS:
+                value = as_str(text, length)
+            else:
+                value = shared_int(token.id if which == IDS else token.word)
+            Py_INCREF(value)
+            PyList_SET_ITEM(values, index, value)
+        return values
+
+    @cython.cfunc
+    def column(self, which: Size) -> list:  # type: ignore[type-arg]
+        if self.edited:
+            return self.spelled_out.column(which)
+        template: Template = self.recipe.template
+        pad = None
+        if self.frame.padded > self.frame.length:
+            padding = template.padding
+            pad = table.padding_row(padding.pad_id, padding.pad_type_id, padding.pad_token, template.ranged)[which]
+        first = second = None
+        if which in (TOKENS, WORD_IDS, OFFSETS):
+            first = self.side_values(which, 0, False)
+            second = self.side_values(which, 1, False) if template.is_pair else None
+        return template.column(cython.address(self.frame), which, first, second, pad)
+
+    @cython.cfunc
+    def columns(self) -> object:
+        if self.spelled_out is None:
+            sides = []
+            for side in range(1 + self.recipe.template.is_pair):
+                ids, tokens = self.side_values(IDS, side, True), self.side_values(TOKENS, side, True)
+                words, offsets = self.side_values(WORD_IDS, side, True), self.side_values(OFFSETS, side, True)
+                sides.append(table.Columns.of_text(ids, side, tokens, words, offsets))
+            self.spelled_out = self.recipe.finish(sides, self.frame.padded)
+        return self.spelled_out
+
+    def __len__(self) -> int:
+        return len(self.spelled_out) if self.edited else self.frame.padded
+
+    def __repr__(self) -> str:
+        attributes = "ids, type_ids, tokens, offsets, attention_mask, special_tokens_mask, overflowing"
+        return f"Encoding(num_tokens={len(self)}, attributes=[{attributes}])"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return encoding_of, (self.columns(),)
+
+    @property
+    def ids(self) -> list[int]:
+        if self.edited:
+            return self.column(IDS)
+        ids: U32s = cython.cast(U32s, cython.cast(cython.p_char, self.raw_ids))
+        if self.recipe.template.plain:
+            return int_list(ids, self.frame.length)
+        row: Buffer = Buffer(cython.NULL, 0, 0)
+        try:
+            self.recipe.template.assemble(cython.address(self.frame), ids, cython.address(row))
+            return int_list(cython.cast(U32s, row.data), self.frame.padded)
+        finally:
+            release(cython.address(row))
+
+    @property
+    def type_ids(self) -> list[int]:
+        return self.column(TYPE_IDS)
+
+    @property
+    def tokens(self) -> list[str]:
+        return self.column(TOKENS)
+
+    @property
+    def word_ids(self) -> list[int | None]:
+        return self.column(WORD_IDS)
+
+    @property
+    def words(self) -> list[int | None]:
+        return self.column(WORD_IDS)
+
+    @property
+    def offsets(self) -> list[tuple[int, int]]:
+        return self.column(OFFSETS)
+
+    @property
+    def special_tokens_mask(self) -> list[int]:
+        return self.column(SPECIAL_TOKENS_MASK)
+
+    @property
+    def attention_mask(self) -> list[int]:
+        return self.column(ATTENTION_MASK)
+
+    @property
+    def sequence_ids(self) -> list[int | None]:
+        return self.column(SEQUENCE_IDS)
+
+    @property
+    def n_sequences(self) -> int:
+        return self.columns().sequence_count()
+
+    @property
+    def overflowing(self) -> list["Encoding"]:
+        if not self.edited and self.frame.kept[0] + self.frame.kept[1] == self.frame.total[0] + self.frame.total[1]:
+            return []
+        return [encoding_of(part) for part in self.columns().overflowing]
+
+    def word_to_tokens(self, word_index: U32, sequence_index: U32 = 0) -> tuple[int, int] | None:
+        return self.columns().word_to_tokens(word_index, sequence_index)
+
+    def word_to_chars(self, word_index: U32, sequence_index: U32 = 0) -> tuple[int, int] | None:
+        return self.columns().word_to_chars(word_index, sequence_index)
+
+    def token_to_sequence(self, token_index: U32) -> int | None:
+        return self.columns().token_to_sequence(token_index)
+
+    def token_to_chars(self, token_index: U32) -> tuple[int, int] | None:
+        return self.columns().of_token(OFFSETS, token_index)
+
+    def token_to_word(self, token_index: U32) -> int | None:
+        return self.columns().of_token(WORD_IDS, token_index)
+
+    def char_to_token(self, char_pos: U32, sequence_index: U32 = 0) -> int | None:
+        return self.columns().char_to_token(char_pos, sequence_index)
+
+    def char_to_word(self, char_pos: U32, sequence_index: U32 = 0) -> int | None:
+        token = self.char_to_token(char_pos, sequence_index)
+        return None if token is None else self.token_to_word(token)
+
+    def set_sequence_id(self, sequence_id: U32) -> None:
+        self.spelled_out = self.columns().as_sequence(sequence_id)
+        self.edited = True
+
+    def pad(
+        self, length: U32, direction: str = "right", pad_id: U32 = 0, pad_type_id: U32 = 0, pad_token: str = "[PAD]"
+    ) -> None:
+        self.spelled_out = self.columns().padded(length, direction, pad_id, pad_type_id, pad_token)
+        self.edited = True
+
+    def truncate(self, max_length: U32, stride: U32 = 0, direction: str = "right") -> None:
+        self.spelled_out = self.columns().truncated(max_length, stride, direction)
+        self.edited = True
+
+    @staticmethod
+    def merge(encodings: Any, growing_offsets: bool = True) -> "Encoding":
+        return encoding_of(table.merged([columns_of(encoding) for encoding in encodings], growing_offsets))

@@ -1,0 +1,26 @@
+from .structs cimport *
+
+cdef class Truncation:
+    cdef readonly Size max_length, stride
+    cdef readonly str strategy, direction
+    cdef bint from_left
+    cdef int limit(self, FrameRef frame, bint is_pair, Size reserved) except -1
+
+cdef class Padding:
+    cdef readonly object length, pad_to_multiple_of, pad_id, pad_type_id
+    cdef readonly str pad_token, direction
+    cdef bint on_left
+    cpdef Size target(self, Size longest)
+
+cdef class Template:
+    cdef Buffer slots
+    cdef readonly tuple columns
+    cdef readonly tuple trims
+    cdef Size specials, reserved
+    cdef Size[2] uses
+    cdef bint is_pair, plain, ranged
+    cdef Truncation truncation
+    cdef Padding padding
+    cdef int measure(self, FrameRef frame, Size first, Size second) except -1
+    cdef int assemble(self, FrameRef frame, U32s ids, BufferRef out) except -1
+    cdef list column(self, FrameRef frame, Size which, list first, list second, object pad)

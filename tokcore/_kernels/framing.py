@@ -1,0 +1,191 @@
+"""What goes round a text's ids: truncation, special tokens and padding."""
+
+from typing import Any
+
+import cython
+from cython.cimports.tokcore._kernels.memory import extend, release, reserve
+from cython.cimports.tokcore._kernels.structs import U32, BufferRef, Frame, FrameRef, Size, U32s
+
+from tokcore.errors import EncodeError
+
+
+def check_stride(stride: int, kept: int) -> None:
+    if stride >= kept > 0:
+        raise EncodeError(
+            f"The truncation stride, {stride}, must be less than the {kept} tokens that are left for the text "
+            "once special tokens and its pair are counted. Lower it, or raise max_length."
+        )
+
+
+@cython.final
+@cython.cclass
+class Truncation:
+    def __init__(self, max_length: int, stride: int, strategy: str, direction: str) -> None:
+        self.max_length = max_length
+        self.stride = stride
+        self.strategy = strategy
+        self.direction = direction
+        self.from_left = direction == "left"
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def limit(self, frame: FrameRef, is_pair: cython.bint, reserved: Size) -> cython.int:
+        """Lower `frame.kept` to fit. As in tokenizers, nothing is cut if the special tokens alone do not fit."""
+        room: Size = self.max_length - reserved
+        excess: Size = frame.total[0] + frame.total[1] - room
+        side: Size
+        if room < 0 or excess <= 0:
+            return 0
+        if room == 0:
+            frame.kept[0] = frame.kept[1] = 0
+        elif self.strategy == "longest_first":
+            side = frame.total[0] > frame.total[1]  # the shorter one, which keeps up to half
+            frame.kept[side] = min(frame.total[side], room // 2)
+            frame.kept[1 - side] = room - frame.kept[side]
+        else:
+            side = self.strategy == "only_second"
+            if side and not is_pair:
+                raise EncodeError('The truncation strategy is "only_second", but the text has no pair.')
+            if frame.total[side] <= excess:
+                raise EncodeError(f'"{self.strategy}" truncation cannot cut {excess} tokens from {frame.total[side]}.')
+            frame.kept[side] -= excess
+        for side in range(2):
+            if self.stride >= frame.kept[side] < frame.total[side]:
+                check_stride(self.stride, frame.kept[side])
+            frame.start[side] = frame.total[side] - frame.kept[side] if self.from_left else 0
+        return 0
+
+    def kept(self, first: int, second: int | None, reserved: int) -> tuple[int, int]:
+        frame = cython.declare(Frame)
+        frame.total[0] = frame.kept[0] = first
+        frame.total[1] = frame.kept[1] = second or 0
+        self.limit(cython.address(frame), second is not None, reserved)
+        return frame.kept[0], frame.kept[1]
+
+
+@cython.final
+@cython.cclass
+class Padding:
+    def __init__(
+        self,
+        length: int | None,
+        pad_to_multiple_of: int | None,
+        pad_id: int,
+        pad_type_id: int,
+        pad_token: str,
+        direction: str,
+    ) -> None:
+        self.length = length
+        self.pad_to_multiple_of = pad_to_multiple_of
+        self.pad_id = pad_id
+        self.pad_type_id = pad_type_id
+        self.pad_token = pad_token
+        self.direction = direction
+        self.on_left = direction == "left"
+
+    @cython.ccall
+    def target(self, longest: Size) -> Size:
+        length: Size = longest if self.length is None else self.length
+        multiple: Size = self.pad_to_multiple_of or 1
+        return (length + multiple - 1) // multiple * multiple
+
+
+@cython.final
+@cython.cclass
+class Template:
+    """A post-processor's work as a row of slots: a special token's id, or -1 for the text and -2 for its pair.
+
+    `columns` holds, for each column of an encoding, its value in each slot. `trims` lists, for the text and for its
+    pair, each trimming of offsets as (add_prefix_space, the text comes first in what is trimmed).
+    """
+
+    def __init__(
+        self,
+        slots: list[int],
+        columns: Any,
+        trims: Any,
+        ranged: bool,
+        reserved: int,
+        is_pair: bool,
+        truncation: Truncation | None,
+        padding: Padding | None,
+    ) -> None:
+        slot: Size
+        for slot in slots:
+            extend(cython.address(self.slots), cython.address(slot), cython.sizeof(Size))
+        self.columns = columns
+        self.trims = trims
+        self.ranged = ranged
+        self.reserved = reserved
+        self.is_pair = is_pair
+        self.truncation = truncation
+        self.padding = padding
+        self.uses[0], self.uses[1] = slots.count(-1), slots.count(-2)
+        self.specials = len(slots) - self.uses[0] - self.uses[1]
+        self.plain = slots == [-1] and truncation is None and padding is None
+
+    def __dealloc__(self) -> None:
+        release(cython.address(self.slots))
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def measure(self, frame: FrameRef, first: Size, second: Size) -> cython.int:
+        frame.total[0] = frame.kept[0] = first
+        frame.total[1] = frame.kept[1] = second
+        frame.start[0] = frame.start[1] = 0
+        if self.truncation is not None:
+            self.truncation.limit(frame, self.is_pair, self.reserved)
+        frame.padded = frame.length = self.specials + self.uses[0] * frame.kept[0] + self.uses[1] * frame.kept[1]
+        if self.padding is not None:
+            frame.padded = max(frame.length, self.padding.target(frame.length))
+        return 0
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def assemble(self, frame: FrameRef, ids: U32s, out: BufferRef) -> cython.int:
+        """Append the final ids to `out`, given those of the text followed by those of its pair."""
+        if not reserve(out, 4 * frame.padded):
+            raise MemoryError
+        row: U32s = cython.cast(U32s, out.data + out.size)
+        out.size += 4 * frame.padded
+        at: Size
+        index: Size
+        if frame.padded > frame.length:
+            pad_id: U32 = self.padding.pad_id
+            pads: U32s = row if self.padding.on_left else row + frame.length
+            for at in range(frame.padded - frame.length):
+                pads[at] = pad_id
+            row += frame.padded - frame.length if self.padding.on_left else 0
+        for index in range(self.slots.size // cython.sizeof(Size)):
+            slot: Size = cython.cast(cython.p_Py_ssize_t, self.slots.data)[index]
+            if slot >= 0:
+                row[0] = slot
+                row += 1
+            else:
+                side: Size = -1 - slot
+                source: U32s = ids + side * frame.total[0] + frame.start[side]
+                for at in range(frame.kept[side]):
+                    row[at] = source[at]
+                row += frame.kept[side]
+        return 0
+
+    @cython.cfunc
+    def column(self, frame: FrameRef, which: Size, first: list, second: list, pad: object) -> list:  # type: ignore[type-arg]
+        """Lay out a column. The values of the text and of its pair are given, or if None come from their slots."""
+        if self.plain and first is not None:
+            return first
+        values: list[Any] = []
+        in_slots: list[Any] = self.columns[which]
+        index: Size
+        for index in range(len(in_slots)):
+            slot: Size = cython.cast(cython.p_Py_ssize_t, self.slots.data)[index]
+            if slot >= 0:
+                values.append(in_slots[index])
+            elif first is None:
+                values.extend([in_slots[index]] * frame.kept[-1 - slot])
+            else:
+                values.extend(first if slot == -1 else second)
+        if frame.padded == frame.length:
+            return values
+        pads: list[Any] = [pad] * (frame.padded - frame.length)
+        return pads + values if self.padding.on_left else values + pads

@@ -1,0 +1,176 @@
+"""Just enough JSON to move a vocabulary and its merges between a file and C tables.
+
+Making Python objects of them would take longer than all the rest of loading. msgspec checks the syntax first, so the
+reader treats commas and colons as white space.
+"""
+
+from typing import Any
+
+import cython
+from cython.cimports.cpython.buffer import PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cython.cimports.libc.string import memcpy
+from cython.cimports.tokcore._kernels.chars import as_str, write_char
+from cython.cimports.tokcore._kernels.memory import as_bytes, extend, release, reserve
+from cython.cimports.tokcore._kernels.primitives import load64
+from cython.cimports.tokcore._kernels.structs import U8, U32, U64, BufferRef, Bytes, Size, Text
+
+from tokcore.errors import FormatError
+
+EIGHT_SPACES = cython.declare(U64, 0x2020202020202020)
+ESCAPED = cython.declare(Text, b'"\\/\b\f\n\r\t')
+ESCAPE_LETTERS = cython.declare(Text, b'"\\/bfnrt')
+HEX_DIGITS = cython.declare(Text, b"0123456789abcdef")
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def index_in(choices: Text, byte: U8) -> Size:
+    index: Size = 0
+    while choices[index] and choices[index] != byte:
+        index += 1
+    return index if choices[index] else -1
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def hex_value(digits: Text) -> U32:
+    value: U32 = 0
+    index: Size
+    for index in range(4):
+        value = value << 4 | index_in(HEX_DIGITS, digits[index] | 0x20) & 0xF
+    return value
+
+
+@cython.final
+@cython.cclass
+class JsonReader:
+    """Strings that are read pile up in `text`, until the caller empties it."""
+
+    def __cinit__(self, source: Any) -> None:
+        PyObject_GetBuffer(source, cython.address(self.view), PyBUF_SIMPLE)
+        self.source = source
+        self.at = cython.cast(Text, self.view.buf)
+        self.end = self.at + self.view.len
+        extend(cython.address(self.text), b"", 0)
+
+    def __dealloc__(self) -> None:
+        PyBuffer_Release(cython.address(self.view))
+        release(cython.address(self.text))
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def peek(self) -> cython.int:
+        """Return the next byte that matters, or 0 at the end."""
+        at: Text = self.at
+        while at < self.end and (at[0] <= ord(" ") or at[0] == ord(",") or at[0] == ord(":")):
+            at += 1
+            if at + 8 <= self.end and load64(at) == EIGHT_SPACES:
+                at += 8
+        self.at = at
+        return at[0] if at < self.end else 0
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def take(self, byte: cython.int) -> cython.bint:
+        found: cython.bint = self.peek() == byte
+        self.at += found
+        return found
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def read_string(self) -> Size:
+        """Add the next string to `text`, and return its length."""
+        if not self.take(ord('"')):
+            raise FormatError(f"expected a string, but found `{as_str(self.at, min(self.end - self.at, 20))}`")
+        before: Size = self.text.size
+        while True:
+            at: Text = self.at
+            while at < self.end and at[0] != ord('"') and at[0] != ord("\\"):
+                at += 1
+            extend(cython.address(self.text), self.at, at - self.at)
+            self.at = min(at + 1, self.end)
+            if self.at == self.end or at[0] == ord('"'):
+                return self.text.size - before
+            self.read_escape()
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def read_escape(self) -> cython.int:
+        code: U32 = ESCAPED[max(index_in(ESCAPE_LETTERS, self.at[0]), 0)]
+        if self.at[0] == ord("u") and self.at + 5 <= self.end:
+            code = hex_value(self.at + 1)
+            self.at += 4
+            if 0xD800 <= code < 0xDC00 and self.at + 7 <= self.end and self.at[1] == ord("\\"):
+                low: U32 = hex_value(self.at + 3)
+                if self.at[2] == ord("u") and 0xDC00 <= low < 0xE000:
+                    code = 0x10000 + ((code - 0xD800) << 10) + low - 0xDC00
+                    self.at += 6
+        if 0xD800 <= code < 0xE000:
+            raise FormatError(f"a token holds the lone surrogate U+{code:04X}")
+        self.at += 1
+        spelled = cython.declare(U8[4])
+        return extend(cython.address(self.text), spelled, write_char(spelled, code))
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def read_word(self) -> Size:
+        """Pass a number, or whatever stands in its place, and return its length. It ends at `at`."""
+        self.peek()
+        start: Text = self.at
+        while self.at < self.end and self.at[0] > ord(" ") and index_in(b",]}", self.at[0]) < 0:
+            self.at += 1
+        return self.at - start
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def write_string(out: BufferRef, text: Text, length: Size, then: cython.int) -> cython.int:
+    """Write a string, and the byte `then` after it."""
+    if out.size + 6 * length + 4 >= out.capacity and not reserve(out, 6 * length + 4):
+        raise MemoryError
+    target: Bytes = out.data + out.size + 1
+    target[-1] = ord('"')
+    at: Size
+    for at in range(length):
+        byte: U8 = text[at]
+        if byte >= ord(" ") and byte != ord('"') and byte != ord("\\"):
+            target[0] = byte
+            target += 1
+        elif index_in(ESCAPED, byte) >= 0:
+            target[0] = ord("\\")
+            target[1] = ESCAPE_LETTERS[index_in(ESCAPED, byte)]
+            target += 2
+        else:
+            memcpy(target, b"\\u00", 4)
+            target[4] = HEX_DIGITS[byte >> 4]
+            target[5] = HEX_DIGITS[byte & 0xF]
+            target += 6
+    target[0] = ord('"')
+    target[1] = then
+    out.size = target + 2 - out.data
+    return 0
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def write_number(out: BufferRef, number: U64, then: cython.int) -> cython.int:
+    digits = cython.declare(U8[24])
+    at: Size = 23
+    digits[at] = then
+    while number or at == 23:
+        at -= 1
+        digits[at] = ord("0") + number % 10
+        number //= 10
+    return extend(out, digits + at, 24 - at)
+
+
+@cython.cfunc
+def close_json(out: BufferRef, closer: cython.int) -> bytes:
+    """End an array or object in place of its last comma, and return it."""
+    out.size -= out.data[out.size - 1] == ord(",")
+    extend(out, cython.address(closer), 1)
+    return as_bytes(out.data, out.size)

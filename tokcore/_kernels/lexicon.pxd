@@ -1,0 +1,13 @@
+from .structs cimport *
+
+cdef Text text_of(RecordRef record) noexcept nogil
+
+cdef class Lexicon:
+    cdef Buffer records
+    cdef U64s slots
+    cdef int shift
+    cdef readonly Size count
+    cdef bint make_room(self, Size count) noexcept nogil
+    cdef RecordRef find(self, Text text, Size length) noexcept nogil
+    cdef RecordRef insert(self, Text text, Size length) noexcept nogil
+    cdef RecordRef after(self, RecordRef record) noexcept nogil

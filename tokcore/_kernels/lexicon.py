@@ -1,0 +1,140 @@
+"""A hash table from strings to numbers that needs neither Python objects nor the GIL."""
+
+import cython
+from cython.cimports.libc.stdlib import free
+from cython.cimports.libc.string import memcmp, memcpy
+from cython.cimports.tokcore._kernels.chars import as_str
+from cython.cimports.tokcore._kernels.memory import allocate_table, hash_bytes, release, reserve
+from cython.cimports.tokcore._kernels.structs import RECORD_HEADER, U64, Bytes, RecordRef, Size, Text, U64s
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def text_of(record: RecordRef) -> Text:
+    return cython.cast(Text, record) + RECORD_HEADER
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def record_size(length: Size) -> Size:
+    return (RECORD_HEADER + length + 7) & ~7
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def record_in(records: Bytes, slot: U64) -> RecordRef:
+    return cython.cast(RecordRef, records + 8 * (cython.cast(Size, cython.cast(cython.uint, slot)) - 1))
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def slot_for(lexicon: "Lexicon", hashed: U64, text: Text, length: Size) -> U64s:
+    """Return the slot that holds `text`, or the empty one where it belongs."""
+    index: U64 = hashed >> lexicon.shift
+    while lexicon.slots[index]:
+        if (lexicon.slots[index] ^ hashed) >> 32 == 0:
+            record: RecordRef = record_in(lexicon.records.data, lexicon.slots[index])
+            if record.length == length and memcmp(text_of(record), text, length) == 0:
+                break
+        index = (index + 1) << lexicon.shift >> lexicon.shift
+    return lexicon.slots + index
+
+
+@cython.final
+@cython.cclass
+class Lexicon:
+    """Records lie end to end in the order of insertion. A slot holds half a hash and a record's place."""
+
+    def __cinit__(self) -> None:
+        self.shift = 63
+        if not self.make_room(8):
+            raise MemoryError
+
+    def __dealloc__(self) -> None:
+        free(self.slots)
+        release(cython.address(self.records))
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def make_room(self, count: Size) -> cython.bint:
+        shift: cython.int = self.shift
+        while count > cython.cast(Size, 1) << (63 - shift):
+            shift -= 1
+        if shift == self.shift:
+            return True
+        slots: U64s = cython.cast(U64s, allocate_table(cython.cast(Size, 8) << (64 - shift)))
+        if slots == cython.NULL:
+            return False
+        old: Size
+        for old in range(cython.cast(Size, 1) << (64 - self.shift) if self.count else 0):
+            if self.slots[old]:
+                index: U64 = self.slots[old] >> shift
+                while slots[index]:
+                    index = (index + 1) << shift >> shift
+                slots[index] = self.slots[old]
+        free(self.slots)
+        self.slots = slots
+        self.shift = shift
+        return True
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def find(self, text: Text, length: Size) -> RecordRef:
+        slot: U64 = slot_for(self, hash_bytes(text, length), text, length)[0]
+        return record_in(self.records.data, slot) if slot else cython.NULL
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def insert(self, text: Text, length: Size) -> RecordRef:
+        """Return the record of `text`, with the value 0 if it is new, or NULL if memory ran out."""
+        if self.count >> (63 - self.shift) and not self.make_room(2 * self.count):
+            return cython.NULL
+        hashed: U64 = hash_bytes(text, length)
+        slot: U64s = slot_for(self, hashed, text, length)
+        if slot[0]:
+            return record_in(self.records.data, slot[0])
+        if not reserve(cython.address(self.records), record_size(length)):
+            return cython.NULL
+        slot[0] = hashed >> 32 << 32 | (self.records.size // 8 + 1)
+        record: RecordRef = record_in(self.records.data, slot[0])
+        record.value = 0
+        record.length = length
+        memcpy(cython.cast(Bytes, text_of(record)), text, length)
+        self.records.size += record_size(length)
+        self.count += 1
+        return record
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def after(self, record: RecordRef) -> RecordRef:
+        """Return the next record: the first after NULL, and NULL after the last."""
+        place: Bytes = cython.cast(Bytes, record) + record_size(record.length) if record else self.records.data
+        return cython.cast(RecordRef, place) if place < self.records.data + self.records.size else cython.NULL
+
+    def to_dict(self) -> dict[str, int]:
+        entries = {}
+        record: RecordRef = self.after(cython.NULL)
+        while record:
+            entries[as_str(text_of(record), record.length)] = record.value
+            record = self.after(record)
+        return entries
+
+    def add_counts(self, other: "Lexicon") -> None:
+        record: RecordRef = other.after(cython.NULL)
+        while record:
+            own: RecordRef = self.insert(text_of(record), record.length)
+            if own == cython.NULL:
+                raise MemoryError
+            own.value += record.value
+            record = other.after(record)

@@ -1,0 +1,13 @@
+from .structs cimport *
+
+cdef bint reserve(BufferRef buffer, Size extra) noexcept nogil
+cdef bint append(BufferRef buffer, const void *data, Size size) noexcept nogil
+cdef int extend(BufferRef buffer, const void *data, Size size) except -1
+cdef void release(BufferRef buffer) noexcept nogil
+cdef void *zeroed(Size size) except? NULL
+cdef void *allocate_table(Size size) noexcept nogil
+cdef U64 load_few(Text data, Size size) noexcept nogil
+cdef U64 hash_bytes(Text data, Size size) noexcept nogil
+cdef bytes as_bytes(const void *data, Size size)
+cdef object shared_int(U32 value)
+cdef list int_list(U32s values, Size count)

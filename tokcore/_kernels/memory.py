@@ -1,0 +1,140 @@
+"""Growable buffers, hashing, and the way from C arrays to Python lists."""
+
+from typing import Any
+
+import cython
+from cython.cimports.cpython.bytes import PyBytes_FromStringAndSize
+from cython.cimports.cpython.list import PyList_New
+from cython.cimports.cpython.ref import Py_INCREF, Py_XINCREF, PyObject
+from cython.cimports.libc.stdlib import calloc, free, realloc
+from cython.cimports.libc.string import memcpy
+from cython.cimports.tokcore._kernels.primitives import PySequence_Fast_ITEMS, load32, load64
+from cython.cimports.tokcore._kernels.structs import U32, U64, BufferRef, Bytes, Size, Text, U32s
+
+GOLDEN_RATIO = cython.declare(U64, 0x9E3779B97F4A7C15)
+
+# Making an int costs more than finding a token, so each small one is made once, when first needed.
+SHARED_INTS = cython.declare(U32, 1 << 18)
+shared_ints = cython.declare(cython.p_void[1 << 18])
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def reserve(buffer: BufferRef, extra: Size) -> cython.bint:
+    """Make room for `extra` more bytes. False means that memory ran out."""
+    if buffer.size + extra < buffer.capacity:
+        return True
+    capacity: Size = max(buffer.size + extra, buffer.capacity + buffer.capacity // 2) + 256
+    data: cython.p_void = realloc(buffer.data, capacity)
+    if data == cython.NULL:
+        return False
+    buffer.data = cython.cast(Bytes, data)
+    buffer.capacity = capacity
+    return True
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def append(buffer: BufferRef, data: cython.p_const_void, size: Size) -> cython.bint:
+    if not reserve(buffer, size):
+        return False
+    memcpy(buffer.data + buffer.size, data, size)
+    buffer.size += size
+    return True
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def extend(buffer: BufferRef, data: cython.p_const_void, size: Size) -> cython.int:
+    """`append`, for code that can raise."""
+    if not append(buffer, data, size):
+        raise MemoryError
+    return 0
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def release(buffer: BufferRef) -> cython.void:
+    free(buffer.data)
+    buffer.data = cython.NULL
+    buffer.size = buffer.capacity = 0
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def allocate_table(size: Size) -> cython.p_void:
+    """Return zeroed memory that will be read at random, or NULL."""
+    return calloc(size + 1, 1)
+
+
+@cython.cfunc
+def zeroed(size: Size) -> cython.p_void:
+    """Return zeroed memory, which takes no room until it is written."""
+    memory: cython.p_void = calloc(size + 1, 1)
+    if memory == cython.NULL:
+        raise MemoryError
+    return memory
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def load_few(data: Text, size: Size) -> U64:
+    """Read 0 to 8 bytes as an integer, and touch no byte beyond them."""
+    if size >= 4:
+        return load32(data) | cython.cast(U64, load32(data + size - 4)) << 8 * (size - 4)
+    if size == 0:
+        return 0
+    return data[0] | data[size >> 1] << 8 * (size >> 1) | data[size - 1] << 8 * (size - 1)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def hash_bytes(data: Text, size: Size) -> U64:
+    """Hash any bytes. The high bits are the best mixed."""
+    mixed: U64 = size * GOLDEN_RATIO
+    at: Size = 0
+    while at + 8 < size:
+        mixed = (mixed ^ load64(data + at)) * GOLDEN_RATIO
+        mixed ^= mixed >> 29
+        at += 8
+    mixed = (mixed ^ (load64(data + size - 8) if size >= 8 else load_few(data, size))) * GOLDEN_RATIO
+    return (mixed ^ mixed >> 29) * GOLDEN_RATIO
+
+
+@cython.cfunc
+def as_bytes(data: cython.p_const_void, size: Size) -> bytes:
+    return PyBytes_FromStringAndSize(cython.cast(cython.p_char, data), size)
+
+
+@cython.cfunc
+def shared_int(value: U32) -> object:
+    if value < SHARED_INTS and shared_ints[value] != cython.NULL:
+        return cython.cast(object, shared_ints[value])
+    number: object = value
+    if value < SHARED_INTS:
+        Py_INCREF(number)
+        shared_ints[value] = cython.cast(cython.p_void, number)
+    return number
+
+
+@cython.cfunc
+def int_list(values: U32s, count: Size) -> list[Any]:
+    numbers: list[Any] = PyList_New(count)
+    items: cython.pp_void = cython.cast(cython.pp_void, PySequence_Fast_ITEMS(numbers))
+    known: cython.pp_void = shared_ints
+    limit: U32 = SHARED_INTS
+    index: Size
+    for index in range(count):
+        item: cython.p_void = known[values[index]] if values[index] < limit else cython.NULL
+        if item == cython.NULL:
+            number = shared_int(values[index])
+            item = cython.cast(cython.p_void, number)
+        Py_XINCREF(cython.cast(cython.pointer[PyObject], item))
+        items[index] = item
+    return numbers

@@ -1,0 +1,17 @@
+from .steps cimport Step, Worker
+from .structs cimport *
+
+cdef class Pipeline:
+    cdef object __weakref__
+    cdef Step first
+    cdef readonly Step last
+    cdef Size step_count
+    cdef Size max_cache_slots
+    cdef bint needs_origins
+    cdef bint divisible
+    cdef bint random
+    cdef readonly list workers
+    cdef Worker acquire(self)
+    cdef void feed(self, Worker worker, Text text, Size length) noexcept nogil
+    cdef int run(self, Worker worker, object text) except -1
+    cdef int trace(self, Worker worker, object text, Size word) except -1

@@ -1,0 +1,154 @@
+"""A chain of steps, and the workers that run it."""
+
+from typing import Any
+
+import cython
+from cython.cimports.tokcore._kernels.chars import read_char, utf8_of
+from cython.cimports.tokcore._kernels.steps import Step, Worker
+from cython.cimports.tokcore._kernels.structs import U32, U64, BufferRef, Origins, Size, Text, Token, TokenRef, U32s
+
+# Shorter texts are done before the GIL could change hands.
+RELEASE_GIL_FROM = cython.declare(Size, 2048)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def to_chars(token: TokenRef, chars: U32s, length: Size) -> cython.void:
+    """Turn offsets in bytes into offsets in characters. Those beyond the text are treated as in tokenizers."""
+    if token.start < length:
+        token.start = chars[token.start]
+        token.end = chars[token.end] if token.end <= length else token.start + 2
+
+
+@cython.final
+@cython.cclass
+class Pipeline:
+    def __init__(
+        self, steps: list[Step], max_cache_slots: int, needs_origins: bool, divisible: bool, random: bool
+    ) -> None:
+        """`divisible` says that a text may be encoded in parts, cut before a space that is between two letters."""
+        step: Step
+        for index, step in enumerate(steps):
+            step.index = index
+            step.following = steps[index + 1] if index + 1 < len(steps) else None
+        self.first = steps[0]
+        self.last = steps[len(steps) - 1]
+        self.step_count = len(steps)
+        self.max_cache_slots = max_cache_slots
+        self.needs_origins = needs_origins
+        self.divisible = divisible
+        self.random = random
+        self.workers = []
+
+    @cython.cfunc
+    def acquire(self) -> Worker:
+        """Return a worker, which the caller must `finish`. The first ones have the warmest caches."""
+        worker: Worker
+        for worker in self.workers:
+            if not worker.busy:
+                break
+        else:
+            worker = Worker(self.step_count + 1, self.max_cache_slots)
+            worker.busy = True
+            self.workers.append(worker)
+        worker.busy = True
+        worker.tracing = worker.helping = worker.cancelled = False
+        worker.out.size = 0
+        if self.random:
+            worker.reseed()  # every time, since a forked process would repeat its parent's draws
+        return worker
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def feed(self, worker: Worker, text: Text, length: Size) -> cython.void:
+        """Append the ids of `text` to the worker's `out`, or in a traced run its tokens to `tokens`."""
+        if length == 0:
+            return
+        origins: Origins = cython.NULL
+        at: Size = 0
+        if worker.tracing or self.needs_origins:
+            origins = cython.cast(
+                Origins, worker.room(cython.address(worker.drafts[self.step_count].origins), 8 * length)
+            )
+            if origins == cython.NULL:
+                return
+            while at < length:
+                end: Size = at + (1 if text[at] < 0x80 else read_char(text + at).width)
+                origin: U64 = cython.cast(U64, end) << 32 | at
+                while at < end:
+                    origins[at] = origin
+                    at += 1
+        worker.source = text
+        self.first.run(worker, text, length, origins)
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def run(self, worker: Worker, text: object) -> cython.int:
+        length: Size = 0
+        data: Text = utf8_of(text, cython.address(length))
+        if length < RELEASE_GIL_FROM:
+            self.feed(worker, data, length)
+        else:
+            with cython.nogil:
+                self.feed(worker, data, length)
+        return worker.raise_failure() if worker.failed else 0
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def trace(self, worker: Worker, text: object, word: Size) -> cython.int:
+        """Append the tokens of `text`, with offsets in characters. If `word` is not -1, all belong to that word."""
+        first: Size = worker.tokens.size // cython.sizeof(Token)
+        worker.tracing = True
+        worker.word = 0
+        self.run(worker, text)
+        tokens: TokenRef = cython.cast(TokenRef, worker.tokens.data)
+        length: Size = 0
+        data: Text = utf8_of(text, cython.address(length))
+        chars: U32s = cython.NULL
+        at: Size
+        if length > len(text):  # type: ignore[arg-type]
+            scratch: BufferRef = cython.address(worker.drafts[self.step_count].work)
+            chars = cython.cast(U32s, worker.room(scratch, 4 * length + 4))
+            if chars == cython.NULL:
+                return worker.raise_failure()
+            count: U32 = 0
+            for at in range(length + 1):
+                count += at == length or data[at] & 0xC0 != 0x80
+                chars[at] = count - 1
+        for at in range(first, worker.tokens.size // cython.sizeof(Token)):
+            if chars:
+                to_chars(tokens + at, chars, length)
+            elif tokens[at].start < length < tokens[at].end:
+                tokens[at].end = tokens[at].start + 2
+            if word >= 0:
+                tokens[at].word = word
+        return 0
+
+    def process(self, text: Any, traced: bool) -> None:
+        """Run one text, for the sake of a last step that keeps what it is given."""
+        worker: Worker = self.acquire()
+        try:
+            worker.tracing = traced
+            self.run(worker, text)
+        finally:
+            worker.finish()
+
+    def tokenize(self, text: Any) -> list[tuple[int, str, tuple[int, int]]]:
+        """Return the id, own spelling if any, and offsets in bytes of each token."""
+        worker: Worker = self.acquire()
+        try:
+            worker.tracing = True
+            worker.tokens.size = worker.surfaces.size = 0
+            self.run(worker, text)
+            found = []
+            index: Size
+            for index in range(worker.tokens.size // cython.sizeof(Token)):
+                token: Token = cython.cast(TokenRef, worker.tokens.data)[index]
+                spelling = worker.surfaces.data[token.surface : token.surface + token.surface_length].decode()
+                found.append((token.id, spelling, (token.start, token.end)))
+            return found
+        finally:
+            worker.finish()

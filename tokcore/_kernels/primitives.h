@@ -1,0 +1,40 @@
+/* Vector and prefetch primitives, each with a portable fallback. No tokenizer logic belongs here. */
+#pragma once
+#include <stdint.h>
+#include <string.h>
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "tokcore needs a little-endian machine"
+#endif
+
+static inline uint64_t load64(const void *from) { uint64_t value; memcpy(&value, from, 8); return value; }
+static inline uint32_t load32(const void *from) { uint32_t value; memcpy(&value, from, 4); return value; }
+static inline void store64(void *to, uint64_t value) { memcpy(to, &value, 8); }
+static inline void prefetch(const void *address) { __builtin_prefetch(address); }
+
+/* The index of the lowest set bit, or 63 if there is none. */
+static inline int lowest_bit(uint64_t bits) { return __builtin_ctzll(bits | 1ULL << 63); }
+
+/* Bit i of the result says whether low <= (block[i] | set) <= high, for 64 bytes. */
+#if defined(__SSE2__) && !defined(TOKCORE_PORTABLE)
+#include <emmintrin.h>
+static inline uint64_t bytes_between(const uint8_t *block, uint8_t low, uint8_t high, uint8_t set) {
+    uint64_t bits = 0;
+    for (int at = 0; at < 64; at += 16) {
+        __m128i lanes = _mm_or_si128(_mm_loadu_si128((const __m128i *)(block + at)), _mm_set1_epi8(set));
+        __m128i inside = low == high
+            ? _mm_cmpeq_epi8(lanes, _mm_set1_epi8(low))
+            : _mm_cmpgt_epi8(_mm_add_epi8(lanes, _mm_set1_epi8(127 - high)), _mm_set1_epi8(126 - (high - low)));
+        bits |= (uint64_t)(uint32_t)_mm_movemask_epi8(inside) << at;
+    }
+    return bits;
+}
+#else
+static inline uint64_t bytes_between(const uint8_t *block, uint8_t low, uint8_t high, uint8_t set) {
+    uint8_t inside[64];
+    uint64_t bits = 0;
+    for (int at = 0; at < 64; at++) inside[at] = (uint8_t)((block[at] | set) - low) <= high - low;
+    for (int at = 0; at < 64; at += 8) bits |= load64(inside + at) * 0x0102040810204080ULL >> 56 << at;
+    return bits;
+}
+#endif

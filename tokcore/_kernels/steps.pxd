@@ -1,0 +1,40 @@
+from .lexicon cimport Lexicon
+from .structs cimport *
+
+cdef class Worker:
+    cdef Buffer out
+    cdef Buffer row
+    cdef Buffer tokens
+    cdef Buffer surfaces
+    cdef DraftRef drafts
+    cdef Size draft_count
+    cdef Cache cache
+    cdef readonly Lexicon counts
+    cdef Text source
+    cdef U32 word
+    cdef U64 random_state
+    cdef bint busy, grew, tracing, in_chunk, failed, helping
+    cdef volatile bint cancelled
+    cdef object error
+    cdef Size patience
+    cdef double checked_at
+    cdef bint proceed(self, Size work) noexcept nogil
+    cdef void check_signals(self) noexcept with gil
+    cdef void refuse(self, str reason) noexcept with gil
+    cdef void *room(self, BufferRef buffer, Size size) noexcept nogil
+    cdef int raise_failure(self) except -1
+    cdef void finish(self) noexcept
+
+cdef class Step:
+    cdef public Step following
+    cdef public Size index
+    cdef public int separates, preserves
+    cdef public bint rewrites, needs_position
+    cdef void run(self, Worker worker, Text text, Size length, Origins origins) noexcept nogil
+    cdef void accept(self, Worker worker, U32 id, Text text, Size length, Origins origins) noexcept nogil
+    cdef void forward(self, Worker worker, Text text, Origins origins, Size start, Size end) noexcept nogil
+    cdef DraftRef begin(self, Worker worker) noexcept nogil
+    cdef void keep(self, Worker worker, Text text, Origins origins, Size start, Size end) noexcept nogil
+    cdef void write(self, Worker worker, Text text, Size length, Origins origins, U64 origin) noexcept nogil
+    cdef void realign(self, Worker worker, Text text, Origins origins) noexcept nogil
+    cdef void finish(self, Worker worker, Origins origins) noexcept nogil

@@ -1,0 +1,139 @@
+# The data layouts and compile-time constants that kernels share. Declarations only.
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+
+ctypedef Py_ssize_t Size
+ctypedef uint8_t U8
+ctypedef uint32_t U32
+ctypedef uint64_t U64
+ctypedef const uint8_t *Text  # valid UTF-8, unless a function says otherwise
+ctypedef uint8_t *Bytes
+ctypedef uint32_t *U32s
+ctypedef uint64_t *U64s
+ctypedef Py_ssize_t *SizeRef
+ctypedef Py_buffer *ViewRef
+
+# For each byte of a text, the bytes of the input that it came from, as start | end << 32. NULL when nobody asks.
+ctypedef uint64_t *Origins
+
+cdef enum:
+    MAX_TEXT_BYTES = 0x3FFFFFFF  # a length and two flags fit in 32 bits
+    ID_BITS = 24
+    ASCII_END = 0x80
+    CODE_POINTS = 0x110000
+
+cdef struct Buffer:
+    Bytes data
+    Size size  # in bytes, whatever it holds
+    Size capacity
+ctypedef Buffer *BufferRef
+
+cdef struct Char:
+    U32 code
+    U32 width
+
+cdef struct Span:
+    Size start
+    Size end
+ctypedef Span *SpanRef
+
+# One step's scratch memory in one thread.
+cdef struct Draft:
+    Buffer text
+    Buffer origins
+    Buffer work
+ctypedef Draft *DraftRef
+
+# A token of a traced run.
+cdef struct Token:
+    U32 id
+    U32 start
+    U32 end
+    U32 word
+    U32 surface  # where its own spelling lies in the run's surfaces,
+    U32 surface_length  # or 0 if the vocabulary spells it
+ctypedef Token *TokenRef
+
+# In a traced run a model writes each id with an extent: length << EXTENT_FLAG_BITS | flags.
+cdef enum:
+    SAME_SPAN = 1  # it covers the same bytes as the token before it
+    OWN_SPELLING = 2  # it is spelled as in the text
+    EXTENT_FLAG_BITS = 2
+
+cdef struct CacheEntry:
+    U64 key_low
+    U64 key_high
+    U64 values_low
+    U64 values_high
+ctypedef CacheEntry *CacheEntryRef
+
+cdef struct Cache:
+    void *allocation
+    CacheEntry *entries
+    Size slots
+    Size used
+    Size max_slots
+    int shift
+    Buffer spilled
+ctypedef Cache *CacheRef
+
+# What a cache key stands for. A traced run adds TRACED.
+cdef enum:
+    CHUNK = 0
+    WORD = 2
+    SEGMENT = 4
+    TRACED = 1
+    SHORT_KEY = 15
+    INLINE_VALUES = 4
+
+# A lexicon's entry. Its text follows at RECORD_HEADER, padded to 8 bytes.
+cdef struct Record:
+    U64 value
+    U32 length
+ctypedef Record *RecordRef
+cdef enum:
+    RECORD_HEADER = 12
+
+cdef struct TrieNode:
+    U32 parent
+    U32 code
+    int32_t value  # or -1
+ctypedef TrieNode *TrieNodeRef
+
+cdef struct TrieCursor:
+    U64 hash
+    U32 node
+    int32_t value
+ctypedef TrieCursor *TrieCursorRef
+
+# Two ids and a rank fill one 64-bit word.
+cdef enum:
+    PAIR_ID_BITS = 21
+    RANK_BITS = 22
+    NO_SYMBOL = 0x1FFFFF
+    NO_RANK = 0x3FFFFF
+
+cdef struct Merge:
+    U32 left
+    U32 right
+ctypedef Merge *MergeRef
+
+# A token of a word that is being merged, and where it ends: in bytes at first, then in initial symbols.
+cdef struct Symbol:
+    U32 id
+    U32 end
+ctypedef Symbol *SymbolRef
+
+# Which of the ids of a text and of its pair an encoding keeps, and its length before and after padding.
+cdef struct Frame:
+    Size total[2]
+    Size start[2]
+    Size kept[2]
+    Size length
+    Size padded
+ctypedef Frame *FrameRef
+
+# A decoded token's bytes, or if they are many, where they lie and how many.
+cdef struct Piece:
+    U8 data[15]
+    U8 state
+ctypedef Piece *PieceRef

@@ -1,0 +1,15 @@
+from .json_text cimport JsonReader
+from .lexicon cimport Lexicon
+from .structs cimport *
+
+cdef class Vocabulary:
+    cdef readonly Lexicon lexicon
+    cdef Buffer places
+    cdef Buffer scores
+    cdef Buffer score_texts
+    cdef readonly Size id_end, longest, size
+    cdef int add(self, Text text, Size length, U32 id) except -1
+    cdef int read_ids(self, JsonReader reader) except -1
+    cdef int read_scores(self, JsonReader reader) except -1
+    cdef RecordRef record_of(self, U64 id) noexcept nogil
+    cdef Size id_of(self, Text text, Size length) noexcept nogil

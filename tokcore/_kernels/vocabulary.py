@@ -1,0 +1,210 @@
+"""A model's tokens and their ids, read from and written to JSON."""
+
+from typing import Any
+
+import cython
+from cython.cimports.libc.math import isinf
+from cython.cimports.libc.string import memset
+from cython.cimports.tokcore._kernels.chars import as_str, utf8_of
+from cython.cimports.tokcore._kernels.json_text import JsonReader, close_json, write_number, write_string
+from cython.cimports.tokcore._kernels.lexicon import Lexicon, text_of
+from cython.cimports.tokcore._kernels.memory import extend, release, reserve
+from cython.cimports.tokcore._kernels.structs import ID_BITS, U32, U64, Buffer, RecordRef, Size, Text, U32s
+
+from tokcore.errors import FormatError
+
+MAX_ID = (1 << ID_BITS) - 1
+TENTH_OF_U64 = cython.declare(U64, (2**64 - 1) // 10)
+powers_of_ten = cython.declare(cython.double[309])
+powers_of_ten[:] = [float(f"1e{exponent}") for exponent in range(309)]
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def is_digit(byte: cython.int) -> cython.bint:
+    return ord("0") <= byte <= ord("9")
+
+
+@cython.cfunc
+def parse_score(text: Text, length: Size) -> cython.double:
+    """Read a number as tokenizers does: 64 bits of digits, scaled once. That can round otherwise than float()."""
+    at: Size = text[0] == ord("-")
+    if at >= length or not is_digit(text[at]):
+        raise FormatError(f"the score `{as_str(text, length)}` is not a number")
+    digits: U64 = 0
+    exponent: Size = 0
+    in_fraction: cython.bint = False
+    full: cython.bint = False
+    while at < length and text[at] | 0x20 != ord("e"):
+        if text[at] == ord("."):
+            in_fraction = True
+        else:
+            full |= digits > TENTH_OF_U64 or (digits == TENTH_OF_U64 and text[at] > ord("5"))
+            digits = digits if full else digits * 10 + text[at] - ord("0")
+            exponent += full - in_fraction
+        at += 1
+    if at < length:
+        exponent += int(max(-9999.0, min(float(as_str(text + at + 1, length - at - 1)), 9999.0)))
+    value: cython.double = digits
+    while exponent < -308:
+        value /= powers_of_ten[308]
+        exponent += 308
+    value = value / powers_of_ten[-exponent] if exponent < 0 else value * powers_of_ten[min(exponent, 308)]
+    if isinf(value) or (digits and exponent > 308):
+        raise FormatError(f"the score `{as_str(text, length)}` is out of range")
+    return -value if text[0] == ord("-") else value
+
+
+@cython.final
+@cython.cclass
+class Vocabulary:
+    """`places` holds, for each id, 1 + where its record lies, in units of 8 bytes; 0 if no token has the id."""
+
+    def __init__(self, json: Any, scored: bool = False) -> None:
+        """Read {token: id, ...}, or [[token, score], ...] if `scored`. Needs valid JSON."""
+        self.lexicon = Lexicon()
+        try:
+            str(json, "utf-8")
+        except UnicodeDecodeError as error:
+            raise FormatError(f"the vocab is not UTF-8: {error.reason} at its byte {error.start}") from None
+        reader: JsonReader = JsonReader(json)
+        if not reader.take(ord("[") if scored else ord("{")):
+            raise FormatError(
+                f"the vocab must be {'a list of tokens with scores' if scored else 'a map of tokens to ids'}"
+            )
+        if scored:
+            self.read_scores(reader)
+        else:
+            self.read_ids(reader)
+        self.size = self.id_end if scored else self.lexicon.count
+
+    def __dealloc__(self) -> None:
+        release(cython.address(self.places))
+        release(cython.address(self.scores))
+        release(cython.address(self.score_texts))
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def add(self, text: Text, length: Size, id: U32) -> cython.int:
+        """A token that comes again takes the later id. An id that comes again is spelled as the later token."""
+        record: RecordRef = self.lexicon.insert(text, length)
+        missing: Size = 4 * (id + 1 - self.id_end)
+        if record == cython.NULL or (missing > 0 and not reserve(cython.address(self.places), missing)):
+            raise MemoryError
+        if missing > 0:
+            memset(self.places.data + self.places.size, 0, missing)
+            self.places.size += missing
+            self.id_end = id + 1
+        record.value = id
+        cython.cast(U32s, self.places.data)[id] = (cython.cast(Text, record) - self.lexicon.records.data) // 8 + 1
+        self.longest = max(self.longest, length)
+        return 0
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def read_ids(self, reader: JsonReader) -> cython.int:
+        while not reader.take(ord("}")):
+            reader.text.size = 0
+            length: Size = reader.read_string()
+            width: Size = reader.read_word()
+            id: U64 = 0
+            at: Size
+            for at in range(-width, 0):
+                id = id * 10 + reader.at[at] - ord("0") if is_digit(reader.at[at]) else 1 << ID_BITS
+                if id >> ID_BITS:
+                    token, found = as_str(reader.text.data, length), as_str(reader.at - width, min(width, 30))
+                    raise FormatError(f"the token {token!r} has the id {found}, but ids go from 0 to {MAX_ID:,}")
+            self.add(reader.text.data, length, id)
+        return 0
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def read_scores(self, reader: JsonReader) -> cython.int:
+        while reader.take(ord("[")):
+            reader.text.size = 0
+            length: Size = reader.read_string()
+            width: Size = reader.read_word()
+            score: cython.double = parse_score(reader.at - width, width)
+            # The digits are kept, since writing the float and reading it back could change it.
+            extend(cython.address(self.score_texts), reader.at - width, width)
+            extend(cython.address(self.score_texts), b"],", 2)
+            extend(cython.address(self.scores), cython.address(score), 8)
+            if self.id_end >> ID_BITS:
+                raise FormatError(f"the vocab has more than {MAX_ID + 1:,} tokens")
+            if not reader.take(ord("]")):
+                raise FormatError(f"entry {self.id_end} of the vocab is not a token and a score")
+            self.add(reader.text.data, length, self.id_end)
+        if not reader.take(ord("]")):
+            raise FormatError(f"entry {self.id_end} of the vocab is not a token and a score")
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def record_of(self, id: U64) -> RecordRef:
+        place: Size = cython.cast(U32s, self.places.data)[id] if id < cython.cast(U64, self.id_end) else 0
+        return cython.cast(RecordRef, self.lexicon.records.data + 8 * (place - 1)) if place else cython.NULL
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def id_of(self, text: Text, length: Size) -> Size:
+        record: RecordRef = self.lexicon.find(text, length) if length <= self.longest else cython.NULL
+        return cython.cast(Size, record.value) if record else -1
+
+    def rescore(self, scores: list[float]) -> None:
+        """Take the scores as they are, where they were given as floats and not as text."""
+        id: Size
+        for id in range(self.id_end):
+            cython.cast(cython.p_double, self.scores.data)[id] = scores[id]
+
+    def token_to_id(self, token: Any) -> int | None:
+        length: Size = 0
+        text: Text = utf8_of(token, cython.address(length))
+        id: Size = self.id_of(text, length)
+        return id if id >= 0 else None
+
+    def id_to_token(self, id: U32) -> str | None:
+        record: RecordRef = self.record_of(id)
+        return as_str(text_of(record), record.length) if record else None
+
+    def ids_json(self) -> bytes:
+        """In the order of the ids. A token whose id another token has taken comes first, so that it loses again."""
+        out: Buffer = Buffer(cython.NULL, 0, 0)
+        id: U64
+        try:
+            extend(cython.address(out), b"{", 1)
+            record: RecordRef = self.lexicon.after(cython.NULL)
+            while record:
+                if self.record_of(record.value) != record:
+                    write_string(cython.address(out), text_of(record), record.length, ord(":"))
+                    write_number(cython.address(out), record.value, ord(","))
+                record = self.lexicon.after(record)
+            for id in range(cython.cast(U64, self.id_end)):
+                record = self.record_of(id)
+                if record and record.value == id:
+                    write_string(cython.address(out), text_of(record), record.length, ord(":"))
+                    write_number(cython.address(out), id, ord(","))
+            return close_json(cython.address(out), ord("}"))
+        finally:
+            release(cython.address(out))
+
+    def scores_json(self) -> bytes:
+        out: Buffer = Buffer(cython.NULL, 0, 0)
+        score: Text = self.score_texts.data
+        id: Size
+        try:
+            extend(cython.address(out), b"[", 1)
+            for id in range(self.id_end):
+                width: Size = 1
+                while score[width - 1] != ord(","):
+                    width += 1
+                extend(cython.address(out), b"[", 1)
+                write_string(cython.address(out), text_of(self.record_of(id)), self.record_of(id).length, ord(","))
+                extend(cython.address(out), score, width)
+                score += width
+            return close_json(cython.address(out), ord("]"))
+        finally:
+            release(cython.address(out))

@@ -1,0 +1,138 @@
+"""Tokens that are taken out of a text whole, before the model sees it."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from tokcore import char_tables
+from tokcore._kernels.added import AddedTokenMatcher
+from tokcore._kernels.vocabulary import MAX_ID, Vocabulary
+from tokcore.component import checked
+from tokcore.cuts import ONLY_BETWEEN_WORDS
+from tokcore.errors import FormatError
+from tokcore.normalizers import Normalizer
+from tokcore.planning import Step, cutting
+
+
+class Entry(msgspec.Struct, frozen=True):
+    """An added token as files hold it."""
+
+    content: str
+    single_word: bool = False
+    lstrip: bool = False
+    rstrip: bool = False
+    normalized: bool = True
+    special: bool = False
+
+
+class AddedToken:
+    """`single_word`: match only between non-word characters. `lstrip`, `rstrip`: take in the white space beside it.
+
+    `normalized`: match in the normalized text; unless it is given, true for all but special tokens.
+    """
+
+    def __init__(
+        self,
+        content: str | None = None,
+        single_word: bool = False,
+        lstrip: bool = False,
+        rstrip: bool = False,
+        normalized: bool | None = None,
+        special: bool = False,
+    ) -> None:
+        self.content = content or ""
+        self.single_word = single_word
+        self.lstrip = lstrip
+        self.rstrip = rstrip
+        self.special = special
+        self._normalized = normalized
+
+    @property
+    def normalized(self) -> bool:
+        return not self.special if self._normalized is None else self._normalized
+
+    def _entry(self) -> Entry:
+        entry: Entry = checked(self.__getstate__(), Entry, "An added token")
+        return entry
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in Entry.__struct_fields__}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        AddedToken.__init__(self, **state)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, AddedToken) and self.__getstate__() == other.__getstate__()
+
+    def __hash__(self) -> int:
+        return hash(self.content)
+
+    def __str__(self) -> str:
+        return self.content
+
+    def __repr__(self) -> str:
+        flags = ", ".join(
+            f"{name}={getattr(self, name)}" for name in ("rstrip", "lstrip", "single_word", "normalized", "special")
+        )
+        return f'AddedToken("{self.content}", {flags})'
+
+
+class AddedVocabulary:
+    """Never changed once it is shared: adding makes a new one, so other threads see all of a change or none."""
+
+    def __init__(self) -> None:
+        self.by_id: dict[int, Entry] = {}
+        self.ids: dict[str, int] = {}
+        self.specials: frozenset[str] = frozenset()
+
+    def extended(self, entries: Iterable[Entry], vocabulary: Vocabulary) -> tuple["AddedVocabulary", int]:
+        """Also return how many entries were new or changed. A token that has an id keeps it."""
+        new = AddedVocabulary()
+        new.by_id, new.ids = dict(self.by_id), dict(self.ids)
+        specials = set(self.specials)
+        next_id = max(vocabulary.size, max(self.by_id, default=-1) + 1)
+        count = 0
+        for entry in entries:
+            id = new.ids.get(entry.content)
+            if not entry.content or (id is not None and new.by_id[id] == entry):
+                continue
+            if id is None and (id := vocabulary.token_to_id(entry.content)) is None:
+                id, next_id = next_id, next_id + 1
+            if id > MAX_ID:
+                raise FormatError(f"There is no id left for {entry.content!r}: ids go up to {MAX_ID:,}.")
+            new.by_id[id], new.ids[entry.content] = entry, id
+            if entry.special:
+                specials.add(entry.content)
+            count += 1
+        new.specials = frozenset(specials)
+        return new, count
+
+    def spellings(self, normalizer: Normalizer | None) -> dict[int, str]:
+        """Return the text that each token is matched and decoded as."""
+        spellings = {id: entry.content for id, entry in self.by_id.items()}
+        normalized = [id for id, entry in self.by_id.items() if entry.normalized]
+        if normalizer and normalized:
+            spellings.update(
+                zip(normalized, normalizer._normalize_all(spellings[id] for id in normalized), strict=True)
+            )
+        return spellings
+
+    def steps(self, spellings: dict[int, str], normalized: bool, ignore_specials: bool) -> list[Step]:
+        tokens = [
+            (spellings[id], id, entry, ignore_specials and entry.content in self.specials)
+            for id, entry in self.by_id.items()
+            if entry.normalized == normalized and spellings[id]
+        ]
+        if not tokens:
+            return []
+        word_chars = char_tables.marking(added_word=1) if any(entry.single_word for _, _, entry, _ in tokens) else None
+        spaces = (
+            char_tables.marking(added_space=1)
+            if any(entry.lstrip or entry.rstrip for _, _, entry, _ in tokens)
+            else None
+        )
+        within_words = not any(" " in text or entry.rstrip for text, _, entry, _ in tokens)
+        return [
+            cutting(AddedTokenMatcher(tokens, word_chars, spaces), preserves=ONLY_BETWEEN_WORDS if within_words else 0)
+        ]

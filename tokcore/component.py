@@ -1,0 +1,196 @@
+"""What all parts of a tokenizer share: checked settings, their JSON form, and telling their owners of changes."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any, ClassVar, Generic, Protocol, Self, TypeVar
+from weakref import WeakSet
+
+import msgspec
+
+from tokcore.errors import FormatError, InputTypeError, TokcoreError
+from tokcore.matching import Regex, pattern_from_json, pattern_to_json
+
+Char = Annotated[str, msgspec.Meta(min_length=1, max_length=1)]
+Count = Annotated[int, msgspec.Meta(ge=0)]
+Id = Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
+Pattern = str | Regex
+Json = dict[str, Any]
+
+MAX_NESTING = 32
+
+
+class Owner(Protocol):
+    def _changed(self) -> None: ...
+
+
+def checked(value: Any, kind: Any, name: str) -> Any:
+    """Return `value` as a `kind`, or raise an error that names the setting."""
+    try:
+        return msgspec.convert(value.__index__() if hasattr(value, "dtype") else value, kind)
+    except msgspec.ValidationError as error:
+        raise SettingError(f"{name} cannot be {value!r:.60}: {error}") from None
+
+
+class SettingError(FormatError, InputTypeError):
+    pass
+
+
+@contextmanager
+def reading(place: str) -> Iterator[None]:
+    """Put the place before the message of any fault found in it."""
+    try:
+        yield
+    except (TokcoreError, msgspec.MsgspecError, UnicodeError) as error:
+        raise FormatError(f"{place}: {error}") from None
+    except RecursionError:
+        raise FormatError(f"{place}: it is nested too deeply") from None
+
+
+def camel_case(name: str) -> str:
+    return name.title().replace("_", "")
+
+
+def snake_case(name: Any) -> Any:
+    return "".join(f"_{c.lower()}" if c.isupper() else c for c in name).lstrip("_") if isinstance(name, str) else name
+
+
+class Component:
+    """A subclass annotates its settings, which are also its constructor's arguments and its keys in JSON.
+
+    A direct subclass is a family, such as the normalizers, which knows its members by their `type` in JSON.
+    """
+
+    _family: ClassVar[dict[str, type[Any]]]
+    _settings: ClassVar[dict[str, Any]] = {}
+    _json_names: ClassVar[dict[str, str]] = {}  # where a setting's key in JSON is not its name
+
+    def __init_subclass__(cls) -> None:
+        if Component in cls.__bases__:
+            cls._family = {}
+        else:
+            cls._family.setdefault(cls.__name__, cls)
+        cls._settings = cls._settings | {name: kind for name, kind in cls.__annotations__.items() if name[0] != "_"}
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self._settings:
+            kind = self._settings[name]
+            if not (kind is Pattern and isinstance(value, Regex)):
+                value = checked(value, str if kind is Pattern else kind, f"{type(self).__name__}'s {name}")
+        elif name[0] != "_" and not hasattr(type(self), name):
+            raise AttributeError(f"{type(self).__name__} has no setting {name!r}")
+        super().__setattr__(name, value)
+        if name[0] != "_":
+            self._changed()
+
+    def _report_to(self, owner: Owner) -> None:
+        vars(self).setdefault("_owners", WeakSet()).add(owner)
+
+    def _changed(self) -> None:
+        for owner in list(vars(self).get("_owners", ())):
+            owner._changed()
+
+    def _to_json(self) -> Json:
+        data = {"type": type(self).__name__}
+        for name in self._settings:
+            value = getattr(self, name)
+            data[self._json_names.get(name, name)] = (
+                pattern_to_json(value) if self._settings[name] is Pattern else value
+            )
+        return data
+
+    @classmethod
+    def _from_json(cls, data: Json, depth: int) -> Self:
+        given = {name: data[key] for name in cls._settings if (key := cls._json_names.get(name, name)) in data}
+        if "pattern" in given:
+            given["pattern"] = pattern_from_json(given["pattern"])
+        try:
+            return cls(**given)
+        except TokcoreError:
+            raise
+        except TypeError:
+            raise FormatError(f"{cls.__name__} lacks one of its settings: {', '.join(cls._settings)}") from None
+
+    @classmethod
+    def _parse(cls, data: Any, depth: int = 0) -> Self:
+        """Return the member of this family that `data` describes."""
+        if depth > MAX_NESTING:
+            raise FormatError(f"Sequences are nested more than {MAX_NESTING} deep")
+        if not isinstance(data, dict):
+            raise FormatError(f"expected an object, but found {data!r:.60}")
+        name = data.get("type") or cls._guess_type(data)
+        if not isinstance(name, str) or name not in cls._family:
+            raise FormatError(f"the type {name!r:.60} is not one of {', '.join(sorted(cls._family))}")
+        member: Self = cls._family[name]._from_json(data, depth)
+        return member
+
+    @classmethod
+    def _guess_type(cls, data: Json) -> str | None:
+        """Old files name no type. The member whose settings they hold is meant."""
+        keys = {
+            name: {member._json_names.get(key, key) for key in member._settings} for name, member in cls._family.items()
+        }
+        fitting = [name for name in keys if keys[name] and keys[name] <= data.keys()]
+        return max(fitting, key=lambda name: len(keys[name]), default=None)
+
+    def __getstate__(self) -> bytes:
+        return msgspec.json.encode(self._to_json())
+
+    def __setstate__(self, state: bytes) -> None:
+        self._become(self._from_json(msgspec.json.decode(state), 0))
+
+    def _become(self, other: Self) -> None:
+        vars(self).update(vars(other))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in self._settings)})"
+
+
+C = TypeVar("C", bound=Component)
+
+
+class Members(Generic[C]):
+    """The part of a family's Sequence that is the same in every family."""
+
+    _key: ClassVar[str]
+
+    def __init__(self, members: Iterable[C]) -> None:
+        self._members = [self._adopted(member) for member in members]
+
+    def _adopted(self: Any, member: C) -> C:
+        if getattr(member, "_family", None) is not self._family:
+            raise InputTypeError(f"A Sequence of {self._key} cannot hold {member!r}.")
+        member._report_to(self)
+        return member
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> Iterator[C]:
+        return iter(self._members)
+
+    def __getitem__(self, index: int) -> C:
+        return self._members[index]
+
+    def __setitem__(self: Any, index: int, member: C) -> None:
+        self._members[index] = self._adopted(member)
+        self._changed()
+
+    def __repr__(self) -> str:
+        return f"Sequence({self._key}={self._members!r})"
+
+    def _become(self, other: Self) -> None:
+        Members.__init__(self, other)
+
+    def _to_json(self) -> Json:
+        return {"type": "Sequence", self._key: [member._to_json() for member in self._members]}
+
+    @classmethod
+    def _from_json(cls: Any, data: Json, depth: int) -> Any:
+        members = []
+        for index, member in enumerate(checked(data.get(cls._key), list, cls._key)):
+            with reading(f"{cls._key}[{index}]"):
+                members.append(cls._parse(member, depth + 1))
+        return cls(members)

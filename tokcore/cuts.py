@@ -1,0 +1,32 @@
+"""The kinds of place at which a text can be cut, so that its parts encode to the same ids as the whole.
+
+A step `separates` at a kind if it always splits there and nothing on one side changes what it does on the other. It
+`preserves` a kind if cutting before it or after it comes to the same.
+"""
+
+
+class Cut:
+    BETWEEN_WORDS = 1  # before a space between two ASCII letters
+    BEFORE_SPACE = 2  # before a space that is not followed by white space
+    AROUND_NEWLINE = 4
+    BEFORE_LAST_NEWLINE = 8  # before a line feed that is not followed by white space
+    AFTER_LAST_NEWLINE = 16  # between a line feed and an ASCII letter
+    AFTER_LETTER = 32  # between an ASCII letter and a line end, or ASCII punctuation other than an apostrophe
+
+    AT_SPACES = BETWEEN_WORDS | BEFORE_SPACE
+    AT_WHITE_SPACE = AT_SPACES | AROUND_NEWLINE
+    ALL = 63
+
+
+def exact(kinds: int) -> int:
+    """The same kinds, for a step that looks at the characters next to the cut, which must then reach it unchanged."""
+    return kinds << 8
+
+
+def of_either_sort(kinds: int) -> int:
+    return (kinds | kinds >> 8) & Cut.ALL
+
+
+# What a step preserves if it treats each character by itself, and leaves letters letters and spaces spaces.
+CHARWISE = Cut.ALL | exact(Cut.BETWEEN_WORDS)
+ONLY_BETWEEN_WORDS = Cut.BETWEEN_WORDS | exact(Cut.BETWEEN_WORDS)

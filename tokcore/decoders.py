@@ -1,0 +1,206 @@
+"""Decoders turn tokens back into text."""
+
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Any, Self
+
+from tokcore._kernels.decoding import Custom, DecodeStream, Respace, Reveal, Substitute, fuse, gather_bytes, run_decoder
+from tokcore.component import Char, Component, Count, Json, Members, Pattern
+from tokcore.pre_tokenizers import PrependScheme, with_prepend_scheme
+
+__all__ = [
+    "CTC",
+    "BPEDecoder",
+    "ByteFallback",
+    "ByteLevel",
+    "DecodeStream",
+    "Decoder",
+    "Fuse",
+    "Metaspace",
+    "Replace",
+    "Sequence",
+    "Strip",
+    "WordPiece",
+]
+
+Stage = Any  # a Rewrite, or a function from all tokens to all tokens, as bytes
+
+_CLEANUPS = {
+    **{f" {ending}": ending for ending in ".?!,"},
+    " ' ": "'",
+    " n't": "n't",
+    " 'm": "'m",
+    " do not": " don't",
+    **{f" {ending}": ending for ending in ("'s", "'ve", "'re")},
+}
+
+
+def _cleanup() -> list[Stage]:
+    return [Substitute(old, new) for old, new in _CLEANUPS.items()]
+
+
+class Decoder(Component):
+    def _stages(self) -> list[Stage]:
+        raise NotImplementedError
+
+    def decode(self, tokens: Iterable[str]) -> str:
+        return run_decoder(self._stages(), [token.encode() for token in tokens])
+
+
+class BPEDecoder(Decoder):
+    """Turns the suffix that ends a word into a space."""
+
+    suffix: str
+
+    def __init__(self, suffix: str = "</w>") -> None:
+        self.suffix = suffix
+
+    def _stages(self) -> list[Stage]:
+        between, last = Substitute(self.suffix, " "), Substitute(self.suffix, "")
+        return [
+            lambda tokens: (
+                [between.apply(token, False) for token in tokens[:-1]]
+                + [last.apply(token, False) for token in tokens[-1:]]
+            )
+        ]
+
+
+class ByteFallback(Decoder):
+    def _stages(self) -> list[Stage]:
+        return [gather_bytes]
+
+
+class ByteLevel(Decoder):
+    def __init__(self, **ignored: bool) -> None:
+        """The settings of the ByteLevel pre-tokenizer are accepted, and mean nothing here."""
+        self._saved = dict.fromkeys(("add_prefix_space", "trim_offsets", "use_regex"), True)
+
+    def _to_json(self) -> Json:
+        return super()._to_json() | self._saved
+
+    @classmethod
+    def _from_json(cls, data: Json, depth: int) -> Self:
+        decoder = cls()
+        decoder._saved = {key: data.get(key) is not False for key in decoder._saved}
+        return decoder
+
+    def _stages(self) -> list[Stage]:
+        return [Reveal(), fuse]
+
+
+class CTC(Decoder):
+    """For speech models: drops repeats and padding."""
+
+    pad_token: str
+    word_delimiter_token: str
+    cleanup: bool
+
+    def __init__(self, pad_token: str = "<pad>", word_delimiter_token: str = "|", cleanup: bool = True) -> None:
+        self.pad_token = pad_token
+        self.word_delimiter_token = word_delimiter_token
+        self.cleanup = cleanup
+
+    def _stages(self) -> list[Stage]:
+        return [
+            lambda tokens: [token for token, _ in groupby(tokens)],
+            Substitute(self.pad_token, ""),
+            *([*_cleanup(), Substitute(self.word_delimiter_token, " ")] if self.cleanup else []),
+            lambda tokens: [token for token in tokens if token],
+        ]
+
+
+class Fuse(Decoder):
+    def _stages(self) -> list[Stage]:
+        return [fuse]
+
+
+class Metaspace(Decoder):
+    replacement: Char
+    prepend_scheme: PrependScheme
+    split: bool
+
+    def __init__(self, replacement: str = "▁", prepend_scheme: PrependScheme = "always", split: bool = True) -> None:
+        self.replacement = replacement
+        self.prepend_scheme = prepend_scheme
+        self.split = split
+
+    @classmethod
+    def _from_json(cls, data: Json, depth: int) -> Self:
+        return super()._from_json(with_prepend_scheme(data), depth)
+
+    def _stages(self) -> list[Stage]:
+        return [Substitute(self.replacement, " ", " " if self.prepend_scheme == "never" else "")]
+
+
+class Replace(Decoder):
+    pattern: Pattern
+    content: str
+
+    def __init__(self, pattern: Pattern, content: str) -> None:
+        self.pattern = pattern
+        self.content = content
+
+    def _stages(self) -> list[Stage]:
+        if isinstance(self.pattern, str) and self.pattern:
+            return [Substitute(self.pattern, self.content)]
+        from tokcore.patterns import compile_pattern, find_spans
+
+        pattern, content = (
+            compile_pattern(self.pattern if isinstance(self.pattern, str) else self.pattern.pattern),
+            self.content,
+        )
+
+        def replace(token: str) -> str:
+            bounds = [0, *find_spans(pattern, token), len(token)]
+            return content.join(token[start:end] for start, end in zip(bounds[::2], bounds[1::2], strict=True))
+
+        return [Custom(replace)]
+
+
+class Strip(Decoder):
+    """Takes up to `left` copies of `content` off the start of each token, and up to `right` off its end."""
+
+    content: Char
+    start: Count
+    stop: Count
+
+    def __init__(self, content: str = " ", left: int = 0, right: int = 0) -> None:
+        self.content = content
+        self.start = left
+        self.stop = right
+
+    @classmethod
+    def _from_json(cls, data: Json, depth: int) -> Self:
+        return cls(data.get("content", " "), data.get("start", 0), data.get("stop", 0))
+
+    def _stages(self) -> list[Stage]:
+        content, start, stop = self.content, self.start, self.stop
+
+        def strip(token: str) -> str:
+            return token[
+                min(start, len(token) - len(token.lstrip(content))) : max(len(token) - stop, len(token.rstrip(content)))
+            ]
+
+        return [Custom(strip)]
+
+
+class WordPiece(Decoder):
+    prefix: str
+    cleanup: bool
+
+    def __init__(self, prefix: str = "##", cleanup: bool = True) -> None:
+        self.prefix = prefix
+        self.cleanup = cleanup
+
+    def _stages(self) -> list[Stage]:
+        return [Respace(self.prefix), *(_cleanup() if self.cleanup else [])]
+
+
+class Sequence(Members[Decoder], Decoder):
+    _key = "decoders"
+
+    def __init__(self, decoders: Iterable[Decoder]) -> None:
+        super().__init__(decoders)
+
+    def _stages(self) -> list[Stage]:
+        return [stage for decoder in self for stage in decoder._stages()]

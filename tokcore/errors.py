@@ -1,0 +1,25 @@
+"""What tokcore raises. Each is also the built-in error that tokenizers raises in its place, where there is one."""
+
+
+class TokcoreError(Exception):
+    pass
+
+
+class FormatError(TokcoreError, ValueError):
+    """A tokenizer's file or one of its settings is wrong."""
+
+
+class EncodeError(TokcoreError, ValueError):
+    """This tokenizer cannot encode this text."""
+
+
+class DecodeError(TokcoreError, ValueError):
+    pass
+
+
+class IdError(DecodeError, OverflowError):
+    """A number that cannot be an id."""
+
+
+class InputTypeError(TokcoreError, TypeError):
+    pass

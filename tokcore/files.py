@@ -1,0 +1,51 @@
+"""Reading and writing a tokenizer's files."""
+
+import os
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from tokcore.errors import FormatError
+
+PathLike = str | os.PathLike[str]
+
+MAX_FILE_BYTES = 1 << 30
+
+
+def check_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise FormatError(f"its {size:,} bytes are over the limit of 1 GiB for a tokenizer's file")
+
+
+def read_bytes(path: PathLike) -> bytes:
+    check_size(Path(path).stat().st_size)
+    return Path(path).read_bytes().removeprefix(BOM_UTF8)
+
+
+def read_lines(path: PathLike) -> list[str]:
+    """Only a line feed ends a line, since tokens may hold any other line break."""
+    text = read_bytes(path).decode().replace("\r\n", "\n")
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
+    """Yield a file that takes the place of `path` once it is whole. After a failure the old file still stands."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".{target.name[:100]}.{os.urandom(6).hex()}.part")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        if error.filename == str(draft):
+            error.filename = str(path)
+        raise
+    finally:
+        draft.unlink(missing_ok=True)

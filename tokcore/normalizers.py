@@ -1,0 +1,204 @@
+"""Normalizers change a text before it is split into words."""
+
+from binascii import a2b_base64, b2a_base64
+from collections.abc import Iterable
+from typing import ClassVar, Self
+
+from tokcore import char_tables
+from tokcore._kernels.precompiled import PREPEND_CLASS, CharsMap, CharsMapper
+from tokcore._kernels.rewriting import ByteMap, CharMap, Prefixer, Replacer, Stripper
+from tokcore._kernels.sinks import WordTracer
+from tokcore._kernels.unicode_forms import UnicodeForm
+from tokcore.char_tables import A_SPACE, NOTHING, PADDED
+from tokcore.component import Component, Json, Members, Pattern, checked
+from tokcore.cuts import CHARWISE, Cut
+from tokcore.errors import FormatError
+from tokcore.matching import finder_for
+from tokcore.planning import Step, cutting, plan
+from tokcore.unicode_tables import table
+
+
+def _replacing(**replacement_by_set: int) -> Step:
+    return cutting(CharMap(char_tables.replacing(**replacement_by_set)), preserves=CHARWISE)
+
+
+def _normal_form(decomposition: str, composing: bool) -> list[Step]:
+    # Punctuation can compose with a mark into something that is none, as = does into ≠.
+    preserves = CHARWISE & ~Cut.AFTER_LETTER if composing else CHARWISE
+    return [cutting(UnicodeForm(*char_tables.normal_form(decomposition, composing)), preserves=preserves)]
+
+
+class Normalizer(Component):
+    def _steps(self) -> list[Step]:
+        raise NotImplementedError
+
+    def _normalize_all(self, texts: Iterable[str]) -> list[str]:
+        tracer = WordTracer()
+        pipeline = plan([*self._steps(), tracer])
+        normalized = []
+        for text in texts:
+            pipeline.process(text, False)
+            normalized.append(tracer.words.pop()[0] if tracer.words else "")
+        return normalized
+
+    def normalize_str(self, sequence: str) -> str:
+        return self._normalize_all([sequence])[0]
+
+
+class BertNormalizer(Normalizer):
+    """If `strip_accents` is None, it follows `lowercase`."""
+
+    clean_text: bool
+    handle_chinese_chars: bool
+    strip_accents: bool | None
+    lowercase: bool
+
+    def __init__(
+        self,
+        clean_text: bool = True,
+        handle_chinese_chars: bool = True,
+        strip_accents: bool | None = None,
+        lowercase: bool = True,
+    ) -> None:
+        self.clean_text = clean_text
+        self.handle_chinese_chars = handle_chinese_chars
+        self.strip_accents = strip_accents
+        self.lowercase = lowercase
+
+    def _steps(self) -> list[Step]:
+        cleaning = {"bert_control": NOTHING, "bert_space": A_SPACE} if self.clean_text else {}
+        steps = [_replacing(**cleaning, **({"bert_chinese": PADDED} if self.handle_chinese_chars else {}))]
+        if self.lowercase if self.strip_accents is None else self.strip_accents:
+            steps += [*NFD()._steps(), _replacing(nonspacing_mark=NOTHING)]
+        return steps + (Lowercase()._steps() if self.lowercase else [])
+
+
+class ByteLevel(Normalizer):
+    def _steps(self) -> list[Step]:
+        return [ByteMap()]
+
+
+class Lowercase(Normalizer):
+    def _steps(self) -> list[Step]:
+        return [cutting(CharMap(char_tables.mapping("lowercase")), preserves=CHARWISE)]
+
+
+class NFC(Normalizer):
+    def _steps(self) -> list[Step]:
+        return _normal_form("nfd", composing=True)
+
+
+class NFD(Normalizer):
+    def _steps(self) -> list[Step]:
+        return _normal_form("nfd", composing=False)
+
+
+class NFKC(Normalizer):
+    def _steps(self) -> list[Step]:
+        return _normal_form("nfkd", composing=True)
+
+
+class NFKD(Normalizer):
+    def _steps(self) -> list[Step]:
+        return _normal_form("nfkd", composing=False)
+
+
+class Nmt(Normalizer):
+    def _steps(self) -> list[Step]:
+        return [_replacing(nmt_removed=NOTHING, nmt_space=A_SPACE)]
+
+
+class Precompiled(Normalizer):
+    """The character map of a SentencePiece model."""
+
+    def __init__(self, precompiled_charsmap: bytes) -> None:
+        self._data = bytes(precompiled_charsmap)
+        self._map = CharsMap(self._data)
+
+    def _to_json(self) -> Json:
+        return super()._to_json() | {"precompiled_charsmap": b2a_base64(self._data, newline=False).decode()}
+
+    @classmethod
+    def _from_json(cls, data: Json, depth: int) -> Self:
+        encoded = checked(data.get("precompiled_charsmap"), str, "precompiled_charsmap")
+        try:
+            decoded = a2b_base64(encoded, strict_mode=True)
+        except ValueError as error:
+            raise FormatError(f"precompiled_charsmap is damaged: {error}") from None
+        return cls(decoded)
+
+    def _steps(self) -> list[Step]:
+        return [cutting(self._mapper(), preserves=self._preserved_cuts())]
+
+    def _mapper(self) -> Step:
+        return CharsMapper(self._map, char_tables.valued("grapheme"))
+
+    def _preserved_cuts(self) -> int:
+        """A space must stay a space: no key may start with one, or with a character whose cluster takes one in."""
+        rows = table("grapheme")
+        prepending = [
+            code for at in range(0, len(rows), 3) if rows[at + 2] == PREPEND_CLASS for code in range(*rows[at : at + 2])
+        ]
+        if any(self._map.starts_key(chr(code)) for code in [ord(" "), *prepending]):
+            return 0
+        tracer = WordTracer()
+        pipeline = plan([self._mapper(), tracer])
+        for line_end in "\r\n":
+            pipeline.process(line_end, False)
+        line_ends_are_blank = [word[0] in (" ", "\r", "\n") for word in tracer.words] == [True, True]
+        return Cut.AT_WHITE_SPACE if line_ends_are_blank else Cut.AT_SPACES
+
+
+class Prepend(Normalizer):
+    prepend: str
+
+    def __init__(self, prepend: str = "▁") -> None:
+        self.prepend = prepend
+
+    def _steps(self) -> list[Step]:
+        return [Prefixer(self.prepend, unless_present=False)]
+
+
+class Replace(Normalizer):
+    pattern: Pattern
+    content: str
+
+    def __init__(self, pattern: Pattern, content: str) -> None:
+        self.pattern = pattern
+        self.content = content
+
+    def _steps(self) -> list[Step]:
+        within_words = isinstance(self.pattern, str) and self.pattern.split() == [self.pattern]
+        return [
+            cutting(
+                Replacer(finder_for(self.pattern), self.content), preserves=Cut.AT_WHITE_SPACE if within_words else 0
+            )
+        ]
+
+
+class Strip(Normalizer):
+    left: bool
+    right: bool
+    _json_names: ClassVar = {"left": "strip_left", "right": "strip_right"}
+
+    def __init__(self, left: bool = True, right: bool = True) -> None:
+        self.left = left
+        self.right = right
+
+    def _steps(self) -> list[Step]:
+        return [Stripper(char_tables.marking(whitespace=1), self.left, self.right)]
+
+
+class StripAccents(Normalizer):
+    def _steps(self) -> list[Step]:
+        return [_replacing(combining_mark=NOTHING)]
+
+
+class Sequence(Members[Normalizer], Normalizer):
+    _key = "normalizers"
+
+    def __init__(self, normalizers: Iterable[Normalizer]) -> None:
+        super().__init__(normalizers)
+
+    def _steps(self) -> list[Step]:
+        return [step for normalizer in self for step in normalizer._steps()]

@@ -1,0 +1,39 @@
+"""Turn a row of steps into a pipeline, with the chunk cache as early in it as is safe."""
+
+from typing import Any, TypeVar
+
+from tokcore._kernels.chunks import ChunkCache
+from tokcore._kernels.pipeline import Pipeline
+from tokcore.cuts import Cut, of_either_sort
+from tokcore.errors import FormatError
+
+Step = Any  # a tokcore._kernels.steps.Step
+S = TypeVar("S")
+
+MAX_STEPS = 500
+
+
+def cutting(step: S, *, separates: int = 0, preserves: int = 0) -> S:
+    """Declare how a step treats each kind of cut in tokcore.cuts. By default it allows none."""
+    declared: Step = step
+    declared.separates, declared.preserves = separates, preserves
+    return step
+
+
+def plan(steps: list[Step], max_cache_slots: int = 0, random: bool = False) -> Pipeline:
+    if len(steps) > MAX_STEPS:
+        raise FormatError(f"The normalizers and pre-tokenizers come to {len(steps)} steps. The limit is {MAX_STEPS}.")
+    positional = [index for index, step in enumerate(steps) if step.needs_position]
+    # Once text has been rewritten, only its origins tell which piece was at the start of the input.
+    needs_origins = any(step.rewrites for step in steps[: max(positional, default=0)])
+    kinds = 0
+    cache_at, cache_kinds = None, 0
+    for index in reversed(range(len(steps))):
+        step = steps[index]
+        kinds = step.separates | step.preserves & kinds
+        if of_either_sort(kinds) & Cut.BEFORE_SPACE and index > max(positional, default=-1):
+            cache_at, cache_kinds = index, of_either_sort(kinds)
+    if cache_at is not None and max_cache_slots and not needs_origins:
+        steps = [*steps[:cache_at], ChunkCache(cache_kinds), *steps[cache_at:]]
+    divisible = bool(of_either_sort(kinds) & Cut.BETWEEN_WORDS) and not positional
+    return Pipeline(steps, max_cache_slots, needs_origins, divisible, random)

@@ -1,0 +1,192 @@
+"""Pre-tokenizers split a text into the words that the model sees one at a time."""
+
+from collections.abc import Iterable
+from typing import Annotated, Literal, Self
+
+import msgspec
+
+from tokcore import char_tables
+from tokcore._kernels.chars import byte_alphabet
+from tokcore._kernels.rewriting import ByteMap, Prefixer, Replacer
+from tokcore._kernels.sinks import WordTracer
+from tokcore._kernels.splitting import CharFinder, LengthFinder, ScriptFinder, Splitter, WordFinder
+from tokcore.component import Char, Component, Json, Members, Pattern, camel_case, snake_case
+from tokcore.cuts import ONLY_BETWEEN_WORDS, Cut
+from tokcore.matching import GPT2_PATTERN, Finder, Regex, finder_for, scanner_cuts
+from tokcore.planning import Step, cutting, plan
+
+Behavior = Literal["removed", "isolated", "merged_with_previous", "merged_with_next", "contiguous"]
+PrependScheme = Literal["always", "first", "never"]
+
+
+def _keeping(finder: Finder, separates: int = 0) -> list[Step]:
+    """Keep the matches as words, and drop what lies between them."""
+    return [cutting(Splitter(finder, "removed", invert=True), separates=separates)]
+
+
+def with_prepend_scheme(data: Json) -> Json:
+    """Old files describe a Metaspace by `add_prefix_space`."""
+    scheme = "never" if data.get("add_prefix_space") is False else data.get("prepend_scheme", "always")
+    return data | {"prepend_scheme": scheme, "split": data.get("split") is not False}
+
+
+class PreTokenizer(Component):
+    def _steps(self) -> list[Step]:
+        raise NotImplementedError
+
+    def _to_json(self) -> Json:
+        return {key: camel_case(value) if key == "behavior" else value for key, value in super()._to_json().items()}
+
+    @classmethod
+    def _from_json(cls, data: Json, depth: int) -> Self:
+        return super()._from_json(
+            {key: snake_case(value) if key == "behavior" else value for key, value in data.items()}, depth
+        )
+
+    def pre_tokenize_str(self, sequence: str) -> list[tuple[str, tuple[int, int]]]:
+        """Return each word with its offsets, in characters."""
+        tracer = WordTracer()
+        plan([*self._steps(), tracer]).process(sequence, True)
+        chars = [index for index, char in enumerate(sequence) for _ in char.encode()] + [len(sequence)]
+        return [(word, (chars[start], chars[end])) for word, start, end in tracer.words]
+
+
+class BertPreTokenizer(PreTokenizer):
+    def _steps(self) -> list[Step]:
+        words = WordFinder(char_tables.marking(whitespace=1, bert_punctuation=2), alone=True)
+        return _keeping(words, Cut.AT_WHITE_SPACE | Cut.AFTER_LETTER)
+
+
+class ByteLevel(PreTokenizer):
+    """Splits as GPT-2 does, and spells each byte as a visible character."""
+
+    add_prefix_space: bool
+    trim_offsets: bool
+    use_regex: bool
+
+    def __init__(self, add_prefix_space: bool = True, trim_offsets: bool = True, use_regex: bool = True) -> None:
+        self.add_prefix_space = add_prefix_space
+        self.trim_offsets = trim_offsets
+        self.use_regex = use_regex
+
+    @staticmethod
+    def alphabet() -> list[str]:
+        return byte_alphabet()
+
+    def _steps(self) -> list[Step]:
+        prefix = (
+            [cutting(Prefixer(" ", unless_present=True), preserves=ONLY_BETWEEN_WORDS)] if self.add_prefix_space else []
+        )
+        return [*prefix, *(Split(Regex(GPT2_PATTERN), "isolated")._steps() if self.use_regex else []), ByteMap()]
+
+
+class CharDelimiterSplit(PreTokenizer):
+    delimiter: Char
+
+    def __init__(self, delimiter: str) -> None:
+        self.delimiter = delimiter
+
+    def _steps(self) -> list[Step]:
+        return Split(self.delimiter, "removed")._steps()
+
+
+class Digits(PreTokenizer):
+    individual_digits: bool
+
+    def __init__(self, individual_digits: bool = False) -> None:
+        self.individual_digits = individual_digits
+
+    def _steps(self) -> list[Step]:
+        splitter = Splitter(
+            CharFinder(char_tables.marking(numeric=1)), "isolated" if self.individual_digits else "contiguous"
+        )
+        return [cutting(splitter, preserves=ONLY_BETWEEN_WORDS)]
+
+
+class FixedLength(PreTokenizer):
+    length: Annotated[int, msgspec.Meta(gt=0, lt=2**62)]
+
+    def __init__(self, length: int = 5) -> None:
+        self.length = length
+
+    def _steps(self) -> list[Step]:
+        return _keeping(LengthFinder(self.length))
+
+
+class Metaspace(PreTokenizer):
+    """Shows spaces as `replacement`, and starts a word at each."""
+
+    replacement: Char
+    prepend_scheme: PrependScheme
+    split: bool
+
+    def __init__(self, replacement: str = "▁", prepend_scheme: PrependScheme = "always", split: bool = True) -> None:
+        self.replacement = replacement
+        self.prepend_scheme = prepend_scheme
+        self.split = split
+
+    @classmethod
+    def _from_json(cls, data: Json, depth: int) -> Self:
+        return super()._from_json(with_prepend_scheme(data), depth)
+
+    def _steps(self) -> list[Step]:
+        # The first step speaks for all three.
+        steps = [cutting(Replacer(finder_for(" "), self.replacement), separates=Cut.AT_SPACES if self.split else 0)]
+        if self.prepend_scheme != "never":
+            steps.append(Prefixer(self.replacement, unless_present=True, only_at_start=self.prepend_scheme == "first"))
+        return steps + (Split(self.replacement, "merged_with_next")._steps() if self.split else [])
+
+
+class Punctuation(PreTokenizer):
+    behavior: Behavior
+
+    def __init__(self, behavior: Behavior = "isolated") -> None:
+        self.behavior = behavior
+
+    def _steps(self) -> list[Step]:
+        return [Splitter(CharFinder(char_tables.marking(punctuation=1)), self.behavior)]
+
+
+class Split(PreTokenizer):
+    """`behavior` says what becomes of the matches, or with `invert` of what lies between them."""
+
+    pattern: Pattern
+    behavior: Behavior
+    invert: bool
+
+    def __init__(self, pattern: Pattern, behavior: Behavior, invert: bool = False) -> None:
+        self.pattern = pattern
+        self.behavior = behavior
+        self.invert = invert
+
+    def _steps(self) -> list[Step]:
+        matches_are_words = self.behavior == "isolated" or (self.behavior == "removed" and self.invert)
+        splitter = Splitter(finder_for(self.pattern), self.behavior, self.invert)
+        return [cutting(splitter, separates=scanner_cuts(self.pattern) if matches_are_words else 0)]
+
+
+class UnicodeScripts(PreTokenizer):
+    def _steps(self) -> list[Step]:
+        return _keeping(ScriptFinder(char_tables.valued("script")))
+
+
+class Whitespace(PreTokenizer):
+    r"""Keeps the matches of \w+|[^\w\s]+."""
+
+    def _steps(self) -> list[Step]:
+        return _keeping(WordFinder(char_tables.marking(word_space=1, word=2), alone=False), Cut.AT_WHITE_SPACE)
+
+
+class WhitespaceSplit(PreTokenizer):
+    def _steps(self) -> list[Step]:
+        return _keeping(WordFinder(char_tables.marking(whitespace=1), alone=False), Cut.AT_WHITE_SPACE)
+
+
+class Sequence(Members[PreTokenizer], PreTokenizer):
+    _key = "pretokenizers"
+
+    def __init__(self, pretokenizers: Iterable[PreTokenizer]) -> None:
+        super().__init__(pretokenizers)
+
+    def _steps(self) -> list[Step]:
+        return [step for pre_tokenizer in self for step in pre_tokenizer._steps()]

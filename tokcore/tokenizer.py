@@ -1,0 +1,306 @@
+"""The Tokenizer: its parts, its vocabulary and its files. The calls that encode and decode are in _kernels/calls.py."""
+
+from collections.abc import Callable, Iterable
+from copy import deepcopy
+from threading import RLock
+from typing import Any, Generic, Self, TypeVar
+
+import msgspec
+
+from tokcore import tokenizer_file
+from tokcore._kernels.calls import TokenizerCalls
+from tokcore._kernels.decoding import Detokenizer, Respace
+from tokcore._kernels.encoding import Encoding, Recipe, columns_of, encoding_of
+from tokcore.added_tokens import AddedToken, AddedVocabulary, Entry
+from tokcore.component import checked, reading
+from tokcore.counting import WordCounter
+from tokcore.decoders import Decoder
+from tokcore.errors import FormatError, InputTypeError
+from tokcore.files import PathLike, read_bytes, replacing
+from tokcore.finishing import Direction, Finisher, PaddingSettings, Strategy, TruncationSettings
+from tokcore.models import Model
+from tokcore.normalizers import Normalizer
+from tokcore.planning import Step
+from tokcore.pre_tokenizers import PreTokenizer
+from tokcore.processors import PostProcessor
+from tokcore.tokenizer_file import FAMILIES, Parts
+
+T = TypeVar("T")
+
+
+class _Part(Generic[T]):
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, tokenizer: "Tokenizer", owner: type) -> T:
+        part: T = getattr(tokenizer._parts, self.name) if tokenizer is not None else self  # type: ignore[assignment]
+        return part
+
+    def __set__(self, tokenizer: "Tokenizer", part: T) -> None:
+        family = FAMILIES.get(self.name, Model)
+        if not isinstance(part, family) and (part is not None or family is Model):
+            raise InputTypeError(f"A tokenizer's {self.name} must be a {family.__name__}, not {part!r}.")
+        tokenizer._update(**{self.name: part})
+
+
+def _in_thread(name: str) -> Callable[..., Any]:
+    async def call(self: "Tokenizer", *args: Any, **kwargs: Any) -> Any:
+        import asyncio
+
+        return await asyncio.to_thread(getattr(self, name), *args, **kwargs)
+
+    return call
+
+
+class Tokenizer(TokenizerCalls):
+    """Added tokens, then a normalizer, a pre-tokenizer, a model and a post-processor; and a decoder for the way back.
+
+    Threads may share one, also while it is being changed.
+    """
+
+    model = _Part[Model]()
+    normalizer = _Part[Normalizer | None]()
+    pre_tokenizer = _Part[PreTokenizer | None]()
+    post_processor = _Part[PostProcessor | None]()
+    decoder = _Part[Decoder | None]()
+
+    def __init__(self, model: Model) -> None:
+        self._start(Parts(model, AddedVocabulary()))
+
+    def _start(self, parts: Parts) -> None:
+        self._lock = RLock()
+        self._parts = parts
+        self._encode_special_tokens = False
+        self.model = parts.model
+
+    def _update(self, **changes: Any) -> None:
+        with self._lock:
+            self._parts = self._parts._replace(**changes)
+            for name in ("model", *FAMILIES):
+                if part := getattr(self._parts, name):
+                    part._report_to(self)
+            self._changed()
+
+    def _changed(self) -> None:
+        self._derived: dict[str, Any] = {}
+        self._forget_detokenizer()
+        self._forget()
+
+    def _reframe(self, **changes: Any) -> None:
+        """Truncation and padding change often, and need no new pipeline."""
+        with self._lock:
+            self._parts = self._parts._replace(**changes)
+            self._forget()
+
+    def _derive(self, name: str, make: Callable[[Parts], T]) -> T:
+        derived = self._derived
+        if name not in derived:
+            derived.setdefault(name, make(self._parts))
+        value: T = derived[name]
+        return value
+
+    def _steps_to_words(self, parts: Parts) -> list[Step]:
+        spellings = parts.added.spellings(parts.normalizer)
+        return [
+            *parts.added.steps(spellings, False, self._encode_special_tokens),
+            *(parts.normalizer._steps() if parts.normalizer else []),
+            *parts.added.steps(spellings, True, self._encode_special_tokens),
+            *(parts.pre_tokenizer._steps() if parts.pre_tokenizer else []),
+        ]
+
+    def _finisher(self, add_special_tokens: bool) -> Finisher:
+        processor = self._derive("processor", lambda parts: deepcopy(parts.post_processor))
+        return Finisher(processor, self._parts.truncation, self._parts.padding, add_special_tokens)
+
+    def _make_recipe(self, is_pair: bool, add_special_tokens: bool) -> Recipe:
+        pipeline = self._derive("pipeline", lambda parts: parts.model._pipeline(self._steps_to_words(parts)))
+        finisher = self._finisher(add_special_tokens)
+        return Recipe(pipeline, finisher.template(is_pair), finisher)
+
+    def _spellings(self) -> dict[int, str]:
+        return self._derive("spellings", lambda parts: parts.added.spellings(parts.normalizer))
+
+    def _make_detokenizer(self) -> Detokenizer:
+        parts = self._parts
+        stages = parts.decoder._stages() if parts.decoder else [Respace(None)]
+        return Detokenizer(parts.model._vocabulary, self._spellings(), parts.added.specials, stages)
+
+    def _word_counter(self) -> WordCounter:
+        return WordCounter(self._steps_to_words(self._parts))
+
+    @classmethod
+    def _load(cls, place: str, read: Callable[[], bytes]) -> Self:
+        tokenizer = cls.__new__(cls)
+        with reading(place):
+            tokenizer._start(tokenizer_file.parse(read()))
+        return tokenizer
+
+    @classmethod
+    def from_file(cls, path: PathLike) -> Self:
+        return cls._load(str(path), lambda: read_bytes(path))
+
+    @classmethod
+    def from_str(cls, json: str) -> Self:
+        return cls._load("The tokenizer's JSON", json.encode)
+
+    @classmethod
+    def from_buffer(cls, buffer: bytes) -> Self:
+        return cls._load("The tokenizer's JSON", lambda: bytes(buffer))
+
+    @classmethod
+    def from_pretrained(cls, identifier: str, revision: str = "main", token: str | None = None) -> Self:
+        """Load the tokenizer.json of a model on the Hugging Face Hub."""
+        from tokcore.hub import download
+
+        return cls.from_file(download(identifier, "tokenizer.json", revision, token))
+
+    def to_str(self, pretty: bool = False) -> str:
+        return tokenizer_file.serialize(self._parts, pretty).decode()
+
+    def save(self, path: PathLike, pretty: bool = True) -> None:
+        """Write tokenizer.json. The file is replaced whole or not at all."""
+        with replacing(path) as file:
+            file.write(tokenizer_file.serialize(self._parts, pretty))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).from_buffer, (tokenizer_file.serialize(self._parts, False),), (self._encode_special_tokens,)
+
+    def __setstate__(self, state: tuple[bool]) -> None:
+        (self.encode_special_tokens,) = state
+
+    def __repr__(self) -> str:
+        return f"Tokenizer({', '.join(f'{name}={getattr(self, name)!r}' for name in ('model', *FAMILIES))})"
+
+    @property
+    def encode_special_tokens(self) -> bool:
+        """Whether special tokens in a text are encoded like any other text."""
+        return self._encode_special_tokens
+
+    @encode_special_tokens.setter
+    def encode_special_tokens(self, value: bool) -> None:
+        if value != self._encode_special_tokens:
+            self._encode_special_tokens = bool(value)
+            self._changed()
+
+    @property
+    def truncation(self) -> dict[str, Any] | None:
+        return self._parts.truncation and msgspec.structs.asdict(self._parts.truncation)
+
+    def enable_truncation(
+        self, max_length: int, stride: int = 0, strategy: Strategy = "longest_first", direction: Direction = "right"
+    ) -> None:
+        given = {"max_length": max_length, "stride": stride, "strategy": strategy, "direction": direction}
+        settings = _settings(TruncationSettings, given)
+        room = max_length - self.num_special_tokens_to_add(False)
+        if stride > room >= 0:
+            raise FormatError(
+                f"The stride, {stride}, must be less than the {room} tokens that max_length leaves for text."
+            )
+        self._reframe(truncation=settings)
+
+    def no_truncation(self) -> None:
+        self._reframe(truncation=None)
+
+    @property
+    def padding(self) -> dict[str, Any] | None:
+        return self._parts.padding and msgspec.structs.asdict(self._parts.padding)
+
+    def enable_padding(
+        self,
+        direction: Direction = "right",
+        pad_id: int = 0,
+        pad_type_id: int = 0,
+        pad_token: str = "[PAD]",
+        length: int | None = None,
+        pad_to_multiple_of: int | None = None,
+    ) -> None:
+        """Pad to `length`, or without one to the longest encoding of a batch."""
+        given = (length, pad_to_multiple_of, pad_id, pad_type_id, pad_token, direction)
+        self._reframe(
+            padding=_settings(PaddingSettings, dict(zip(PaddingSettings.__struct_fields__, given, strict=True)))
+        )
+
+    def no_padding(self) -> None:
+        self._reframe(padding=None)
+
+    def num_special_tokens_to_add(self, is_pair: bool) -> int:
+        return self.post_processor.num_special_tokens_to_add(is_pair) if self.post_processor else 0
+
+    def post_process(
+        self, encoding: Encoding, pair: Encoding | None = None, add_special_tokens: bool = True
+    ) -> Encoding:
+        """Truncate, add special tokens and pad."""
+        return encoding_of(
+            self._finisher(add_special_tokens)([columns_of(side) for side in (encoding, pair) if side is not None])
+        )
+
+    encode_batch_fast = TokenizerCalls.encode_batch  # offsets cost nothing until they are read
+    async_encode = _in_thread("encode")
+    async_encode_batch = async_encode_batch_fast = _in_thread("encode_batch")
+    async_decode_batch = _in_thread("decode_batch")
+
+    def get_vocab(self, with_added_tokens: bool = True) -> dict[str, int]:
+        vocab: dict[str, int] = self.model._vocabulary.lexicon.to_dict()
+        vocab.update(self._parts.added.ids if with_added_tokens else {})
+        return vocab
+
+    def get_vocab_size(self, with_added_tokens: bool = True) -> int:
+        size: int = self.model._vocabulary.size
+        if with_added_tokens:
+            size += self._derive(
+                "added", lambda parts: sum(parts.model.token_to_id(token) is None for token in parts.added.ids)
+            )
+        return size
+
+    def get_added_tokens_decoder(self) -> dict[int, AddedToken]:
+        return {
+            id: AddedToken(*msgspec.structs.astuple(entry)) for id, entry in sorted(self._parts.added.by_id.items())
+        }
+
+    def token_to_id(self, token: str) -> int | None:
+        parts = self._parts
+        return parts.added.ids[token] if token in parts.added.ids else parts.model._vocabulary.token_to_id(token)
+
+    def id_to_token(self, id: int) -> str | None:
+        parts = self._parts
+        return self._spellings()[id] if id in parts.added.by_id else parts.model._vocabulary.id_to_token(id)
+
+    def add_tokens(self, tokens: Iterable[str | AddedToken]) -> int:
+        """Return how many of the tokens were new or changed."""
+        return self._add(tokens, special=False)
+
+    def add_special_tokens(self, tokens: Iterable[str | AddedToken]) -> int:
+        """Special tokens are matched before normalizing, and `decode` skips them."""
+        return self._add(tokens, special=True)
+
+    def _add(self, tokens: Iterable[str | AddedToken], special: bool) -> int:
+        if isinstance(tokens, str):
+            raise InputTypeError("Give the tokens to add as a list, even if there is only one.")
+        entries = []
+        for token in tokens:
+            if isinstance(token, AddedToken):
+                token.special |= special
+                entries.append(token._entry())
+            else:
+                entries.append(Entry(checked(token, str, "An added token"), normalized=not special, special=special))
+        with self._lock:
+            added, count = self._parts.added.extended(entries, self.model._vocabulary)
+            self._update(added=added)
+        return count
+
+    def train(self, files: Iterable[PathLike], trainer: Any = None) -> None:
+        from tokcore.training import train_files
+
+        train_files(self, files, trainer)
+
+    def train_from_iterator(self, iterator: Iterable[Any], trainer: Any = None, length: int | None = None) -> None:
+        from tokcore.training import train_texts
+
+        train_texts(self, iterator, trainer, length)
+
+
+def _settings(kind: type[T], given: dict[str, Any]) -> T:
+    settings: T = checked(
+        {key: value.item() if hasattr(value, "dtype") else value for key, value in given.items()}, kind, "The settings"
+    )
+    return settings
