@@ -245,6 +245,14 @@ def test_no_sources_are_built_twice(toy):
     assert len(toy.builds) == 2
 
 
+def test_a_kept_build_still_gets_what_the_build_commands_install(tmp_path):
+    toy = Toy(tmp_path, "import helper\ndef track_it(): return 1")
+    installer = f"python -c 'import sys; open(sys.argv[2], sys.argv[3])' install {SITE}/helper.py w"
+    toy.configure(**{**BARE, "build_command": [installer, *BARE["build_command"]]})
+    assert toy.run("gate", toy.commit()).verdicts == {"suite.track_it": "unchanged"}
+    assert len(toy.builds) == 1
+
+
 def test_edits_are_reported_and_left_alone(toy, monkeypatch):
     base = toy.commit()
     toy.commit(COST=101)

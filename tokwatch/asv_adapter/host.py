@@ -49,13 +49,17 @@ class WheelCache:
         self.folder = folder
         self.complete = folder.with_suffix(".complete")
 
-    def get_cache_dir(self, _commit: str) -> str | None:
-        return str(self.folder) if self.complete.exists() and self.folder.is_dir() else None
+    def is_filled(self) -> bool:
+        return self.complete.exists() and self.folder.is_dir()
+
+    def get_cache_dir(self, _commit: str) -> None:
+        """Report a miss, so that asv goes on to the build commands. `install` has left only those still needed."""
 
     def create_cache_dir(self, _commit: str) -> str:
-        self.complete.unlink(missing_ok=True)
-        shutil.rmtree(self.folder, ignore_errors=True)
-        self.folder.mkdir()
+        if not self.is_filled():
+            self.complete.unlink(missing_ok=True)
+            shutil.rmtree(self.folder, ignore_errors=True)
+            self.folder.mkdir()
         return str(self.folder)
 
     def finalize_cache_dir(self, _commit: str) -> None:
@@ -76,6 +80,12 @@ def _choose_environment(conf: Any, name: str) -> tuple[Any, list[str]]:
     return chosen, [] if name else list(found)
 
 
+def _installers(commands: str | list[str]) -> list[str]:
+    """Return the build commands that install something. A wheel that was built elsewhere does not bring that along."""
+    listed = [commands] if isinstance(commands, str) else commands
+    return [command for command in listed if "install" in command.split() and "{build_cache_dir}" not in command]
+
+
 def install(config_path: str, repo_path: str, slot: str, name: str, commit: str, wheels: str) -> dict[str, Any]:
     """Install a commit in the environment under `slot`, and return how to run Python there."""
     conf = config.Config.load(config_path)
@@ -91,8 +101,9 @@ def install(config_path: str, repo_path: str, slot: str, name: str, commit: str,
     # The other side may be making the same wheel.
     with Path(wheels).with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if env._cache.get_cache_dir(commit):
+        if env._cache.is_filled():
             fcntl.flock(lock, fcntl.LOCK_UN)
+            env._build_command = _installers(conf.build_command or [])
         env.install_project(conf, repo.get_repo(conf), commit)
     return {
         "name": env.name,

@@ -123,7 +123,7 @@ class Builder:
     def _install(self, jobs: list[tuple[str, str, Path]]) -> None:
         self._wheels.mkdir(exist_ok=True)
         for key, commit in {key: commit for commit, key, _ in jobs}.items():
-            cached = host.WheelCache(self._wheels / key).get_cache_dir(commit)
+            cached = host.WheelCache(self._wheels / key).is_filled()
             say(f"{'Installing the cached build of' if cached else 'Building'} {commit[:8]}")
         started = time.monotonic()
         with ExitStack() as stack:
