@@ -1,1 +1,1 @@
-"""Converters from other tokenizer formats to the content of a tokenizer.json."""
+"""Readers of the tokenizer formats other than tokenizer.json."""

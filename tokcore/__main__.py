@@ -1,0 +1,3 @@
+from tokcore.cli import main
+
+raise SystemExit(main())

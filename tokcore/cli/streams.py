@@ -1,0 +1,72 @@
+"""The inputs and output of the commands that stream."""
+
+import io
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from tokcore.errors import TokcoreError
+from tokcore.files import replacing
+
+from tokcore.cli import stitch
+from tokcore.corpus import total_bytes
+from tokcore.progress import Advance, progress
+
+TYPE_CODES = {"uint32": "I", "uint16": "H"}
+
+
+def inputs(names: list[str], stage: str, quiet: bool) -> Iterator[tuple[io.BufferedReader, Advance]]:
+    """Yield each file, open, with the function that moves their common progress bar. "-" is standard input."""
+    names = names or ["-"]
+    total = total_bytes(name for name in names if name != "-")
+    style = "silent" if quiet or ("-" in names and sys.stdin.isatty()) else "bar"
+    with progress(stage, None if "-" in names else total, "B", style) as advance:
+        for name in names:
+            if name == "-":
+                yield cast(io.BufferedReader, sys.stdin.buffer), advance
+            else:
+                with Path(name).open("rb") as file:
+                    yield file, advance
+
+
+@contextmanager
+def output(name: str | None, input_names: list[str]) -> Iterator[BinaryIO]:
+    """Yield where to write. A file is replaced only once all of it is written."""
+    if name is None or name == "-":
+        yield sys.stdout.buffer
+        return
+    path = Path(name)
+    if path.is_file() and any(Path(other).is_file() and path.samefile(other) for other in input_names):
+        raise TokcoreError(f"{name} is also an input, and would be lost. Choose another output.")
+    with replacing(path) as file:
+        yield file
+
+
+def lines(blocks: Iterable[str]) -> Iterator[list[str] | Iterator[str]]:
+    """Yield lists of lines without their ends. A very long line comes alone, as an iterator to be used up at once."""
+    blocks = iter(blocks)
+    rest = ""
+
+    def long_line() -> Iterator[str]:
+        nonlocal rest
+        start, rest = rest, ""
+        yield start
+        for block in blocks:
+            piece, line_end, rest = block.partition("\n")
+            yield piece
+            if line_end:
+                return
+
+    while True:
+        block = next(blocks, None)
+        *whole, rest = (rest + (block or "")).split("\n")
+        if block is None and rest:
+            whole.append(rest)
+        if whole:
+            yield whole
+        if block is None:
+            return
+        if len(rest) > stitch.WINDOW:
+            yield long_line()
