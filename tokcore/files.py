@@ -33,6 +33,11 @@ def read_lines(path: PathLike) -> list[str]:
 @contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of `path` once it is whole. After a failure the old file still stands."""
+    if Path(path).exists() and not Path(path).is_file():
+        # A device or a pipe, such as /dev/null, must be written to and never replaced.
+        with Path(path).open("wb") as file:
+            yield file
+        return
     target = Path(path).resolve()
     draft = target.with_name(f".{target.name[:100]}.{os.urandom(6).hex()}.part")
     try:

@@ -50,7 +50,8 @@ def _read_vocab_json(path: PathLike) -> Vocabulary:
 class Model(Component):
     _vocabulary: Vocabulary
     _cache_slots = MAX_CACHE_SLOTS
-    _tables = ("vocab",)
+    _tables: tuple[str, ...] = ("vocab",)
+    _reserved: tuple[int, ...] = ()  # ids that text never matches, as SentencePiece's <s>
 
     def _step(self) -> Step:
         raise NotImplementedError
@@ -80,6 +81,25 @@ class Model(Component):
         vars(self).pop("_bare_pipeline", None)
         super()._changed()
 
+    def _become(self, other: Self) -> None:
+        super()._become(other)
+        self._reserved = other._reserved
+        vars(self).pop("_trie", None)
+        self._changed()
+
+    def _reserved_flags(self) -> bytes | None:
+        """Return a byte for each id, which is 1 if the id is reserved."""
+        if not self._reserved:
+            return None
+        flags = bytearray(self._vocabulary.id_end)
+        for id in self._reserved:
+            if id < len(flags):
+                flags[id] = 1
+        return bytes(flags)
+
+    def _reserved_json(self) -> Json:
+        return {"reserved": self._reserved} if self._reserved else {}
+
     def _clear_cache(self) -> None:
         for pipeline in list(self._pipelines):
             pipeline.workers.clear()
@@ -107,7 +127,9 @@ class Model(Component):
     def _from_json(cls, data: Json, depth: int) -> Self:
         if missing := [key for key in cls._tables if key not in data]:
             raise FormatError(f"the {cls.__name__} model has no {missing[0]}")
-        return cls(**{key: data[key] for key in (*cls._tables, *cls._settings) if data.get(key) is not None})
+        model = cls(**{key: data[key] for key in (*cls._tables, *cls._settings) if data.get(key) is not None})
+        model._reserved = checked(data.get("reserved", ()), tuple[Count, ...], "reserved")
+        return model
 
     @classmethod
     def _guess_type(cls, data: Json) -> str:
@@ -169,7 +191,7 @@ class BPE(Model):
     fuse_unk: bool
     byte_fallback: bool
     ignore_merges: bool
-    _tables = ("vocab", "merges")  # type: ignore[assignment]
+    _tables = ("vocab", "merges")
 
     def __init__(
         self,
@@ -219,7 +241,7 @@ class BPE(Model):
         return WordLevel.read_file(vocab), checked_pairs
 
     def _to_json(self) -> Json:
-        return super()._to_json() | {"merges": msgspec.Raw(self._merges.to_json())}
+        return super()._to_json() | {"merges": msgspec.Raw(self._merges.to_json())} | self._reserved_json()
 
     def _files(self) -> dict[str, bytes]:
         lines = ["#version: 0.2", *map(" ".join, msgspec.json.decode(self._merges.to_json()))]
@@ -243,6 +265,7 @@ class BPE(Model):
             self.fuse_unk,
             self.ignore_merges,
             self.dropout or 0.0,
+            self._reserved_flags(),
         )
         return step
 
@@ -308,6 +331,7 @@ class Unigram(Model):
 
     unk_id: Count | None
     byte_fallback: bool
+    _float32 = False  # add up scores as the sentencepiece library does
 
     def __init__(
         self,
@@ -330,7 +354,14 @@ class Unigram(Model):
 
     def _to_json(self) -> Json:
         vocab = msgspec.Raw(self._vocabulary.scores_json())
-        return {"type": "Unigram", "unk_id": self.unk_id, "vocab": vocab, "byte_fallback": self.byte_fallback}
+        data = {"type": "Unigram", "unk_id": self.unk_id, "vocab": vocab, "byte_fallback": self.byte_fallback}
+        return data | self._reserved_json() | ({"float32": True} if self._float32 else {})
+
+    @classmethod
+    def _from_json(cls, data: Json, depth: int) -> Self:
+        model = super()._from_json(data, depth)
+        model._float32 = checked(data.get("float32", False), bool, "float32")
+        return model
 
     def _files(self) -> dict[str, bytes]:
         return {"unigram.json": msgspec.json.format(self.__getstate__())}
@@ -339,5 +370,5 @@ class Unigram(Model):
         self._check_unk_id()
         complaint = "A character is not in the vocabulary, and the Unigram model has no unk_id."
         step = UnigramStep(self._vocabulary, self.unk_id, complaint, self.byte_fallback)
-        step.configure(self._trie)
+        step.configure(self._trie, self._float32, self._reserved_flags())
         return step

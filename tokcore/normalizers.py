@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import ClassVar, Self
 
 from tokcore import char_tables
-from tokcore._kernels.precompiled import PREPEND_CLASS, CharsMap, CharsMapper
+from tokcore._kernels.precompiled import PREPEND_CLASS, CharsMap, CharsMapper, LongestMatchMapper
 from tokcore._kernels.rewriting import ByteMap, CharMap, Prefixer, Replacer, Stripper
 from tokcore._kernels.sinks import WordTracer
 from tokcore._kernels.unicode_forms import UnicodeForm
@@ -111,12 +111,15 @@ class Nmt(Normalizer):
 class Precompiled(Normalizer):
     """The character map of a SentencePiece model."""
 
+    _longest_match = False  # apply it as the sentencepiece library does
+
     def __init__(self, precompiled_charsmap: bytes) -> None:
         self._data = bytes(precompiled_charsmap)
         self._map = CharsMap(self._data)
 
     def _to_json(self) -> Json:
-        return super()._to_json() | {"precompiled_charsmap": b2a_base64(self._data, newline=False).decode()}
+        data = super()._to_json() | {"precompiled_charsmap": b2a_base64(self._data, newline=False).decode()}
+        return data | ({"longest_match": True} if self._longest_match else {})
 
     @classmethod
     def _from_json(cls, data: Json, depth: int) -> Self:
@@ -125,9 +128,13 @@ class Precompiled(Normalizer):
             decoded = a2b_base64(encoded, strict_mode=True)
         except ValueError as error:
             raise FormatError(f"precompiled_charsmap is damaged: {error}") from None
-        return cls(decoded)
+        normalizer = cls(decoded)
+        normalizer._longest_match = checked(data.get("longest_match", False), bool, "longest_match")
+        return normalizer
 
     def _steps(self) -> list[Step]:
+        if self._longest_match:
+            return [LongestMatchMapper(self._map)]
         return [cutting(self._mapper(), preserves=self._preserved_cuts())]
 
     def _mapper(self) -> Step:

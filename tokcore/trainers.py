@@ -6,7 +6,7 @@ import sys
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 from tokcore.errors import TokcoreError
 
@@ -19,8 +19,6 @@ __all__ = ["BpeTrainer", "Trainer", "WordLevelTrainer", "WordPieceTrainer"]
 
 class Trainer:
     """What all trainers share. Settings are checked whenever they are set."""
-
-    model_class: ClassVar[type[models.Model]]
 
     def __init__(
         self,
@@ -63,8 +61,6 @@ class Trainer:
 
 class WordLevelTrainer(Trainer):
     """Keeps the most frequent words."""
-
-    model_class = models.WordLevel
 
     def _train(self, counts: dict[str, int], old: models.WordLevel) -> models.Model:
         words_by_count = defaultdict(list)
@@ -129,8 +125,6 @@ class _MergeTrainer(Trainer):
 class BpeTrainer(_MergeTrainer):
     """Learns a BPE model. `progress_format` is "indicatif" for a bar, "json" or "silent"."""
 
-    model_class = models.BPE
-
     def __init__(self, *, max_token_length: int | None = None, progress_format: str = "indicatif", **shared: Any):
         super().__init__(**shared)
         self.max_token_length = max_token_length
@@ -162,8 +156,6 @@ class BpeTrainer(_MergeTrainer):
 
 class WordPieceTrainer(_MergeTrainer):
     """Learns a WordPiece vocabulary, by BPE's merges."""
-
-    model_class = models.WordPiece
 
     def __init__(self, *, continuing_subword_prefix: str | None = "##", **shared: Any) -> None:
         super().__init__(continuing_subword_prefix=continuing_subword_prefix, **shared)

@@ -11,7 +11,7 @@ from tokcore.errors import TokcoreError
 from tokcore import Tokenizer
 from tokcore.corpus import read_text, total_bytes
 from tokcore.progress import progress
-from tokcore.trainers import BpeTrainer, Trainer, WordLevelTrainer, WordPieceTrainer
+from tokcore.trainers import Trainer
 
 # The counter gets about this much at once, which bounds both memory and the wait for Ctrl-C.
 BATCH_CHARS = 1 << 20
@@ -59,10 +59,10 @@ class Training:
         unfinished: list[str] = []
         for block in blocks:
             if cut := block.rfind("\n") + 1 or self._last_cut(block):
-                self._counter.add_lines("".join([*unfinished, block[:cut]]).encode())
+                self._counter.add_lines("".join([*unfinished, block[:cut]]))
                 unfinished = []
             unfinished.append(block[cut:])
-        self._counter.add_lines("".join(unfinished).encode())
+        self._counter.add_lines("".join(unfinished))
 
     def add_texts(self, texts: list[str]) -> None:
         """Count a batch from `_batches`, where only the last text can be long."""
@@ -76,7 +76,8 @@ class Training:
     def finish(self) -> int:
         """Give the tokenizer its model, and return the number of distinct words."""
         counts = self._counter.counts()
-        self.tokenizer.model = self.trainer._train(counts, self.tokenizer.model)
+        # In place, so that a reference taken before training sees the result, as in tokenizers.
+        self.tokenizer.model._become(self.trainer._train(counts, self.tokenizer.model))
         self.tokenizer.add_special_tokens(self.trainer.special_tokens)
         return len(counts)
 
@@ -99,13 +100,11 @@ class Training:
 def _checked_trainer(tokenizer: Tokenizer, trainer: Trainer | None) -> Trainer:
     if not isinstance(trainer, Trainer | None):
         raise TypeError(f"trainer must be one of tokcore.trainers, not {type(trainer).__qualname__}.")
-    model_name = type(tokenizer.model).__name__
-    for kind in (BpeTrainer, WordPieceTrainer, WordLevelTrainer):
-        if isinstance(tokenizer.model, kind.model_class):
-            if trainer is None or isinstance(trainer, kind):
-                return trainer or kind()
-            raise TokcoreError(f"{type(trainer).__name__} cannot train a {model_name} model. Use {kind.__name__}.")
-    raise TokcoreError(f"tokcore cannot train a {model_name} model. It trains BPE, WordPiece and WordLevel.")
+    default: Trainer = tokenizer.model.get_trainer()
+    if trainer is not None and not isinstance(trainer, type(default)):
+        given, model, needed = (type(part).__name__ for part in (trainer, tokenizer.model, default))
+        raise TokcoreError(f"{given} cannot train a {model} model. Use {needed}.")
+    return trainer or default
 
 
 def _batches(items: Iterable[str | Iterable[str]]) -> Iterator[list[str]]:

@@ -1,6 +1,7 @@
 """encode, decode and train."""
 
 import json
+import os
 import random
 import subprocess
 import sys
@@ -122,6 +123,14 @@ def test_the_input_is_never_overwritten(run, model_file, tmp_path):
     (tmp_path / "a.txt").write_text("text")
     assert run("encode", model_file("bert"), tmp_path / "a.txt", "-o", tmp_path / "a.txt").status == 2
     assert (tmp_path / "a.txt").read_text() == "text"
+
+
+def test_a_named_pipe_is_written_to_and_not_replaced(run, model_file, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    reader = os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)
+    run("encode", model_file("gpt2"), "--text", "Hello", "-o", tmp_path / "pipe")
+    assert os.read(reader, 100) == b'{"ids":[15496]}\n'
+    os.close(reader)
 
 
 def test_a_terminal_gets_a_progress_bar(run, model_file, tmp_path, monkeypatch):

@@ -155,6 +155,28 @@ def test_cutting_a_long_line_changes_nothing(lines, tmp_path, monkeypatch, split
     assert trained(tokcore, [text], split=split, vocab_size=2500) == expected
 
 
+@pytest.mark.parametrize("normalized", [False, True])
+def test_each_line_of_a_file_starts_a_text(lines, tmp_path, normalized):
+    (tmp_path / "lines.txt").write_bytes("\n".join(lines).encode())
+
+    def result(library):
+        tokenizer = untrained(library, "WordLevel", None)
+        tokenizer.normalizer = library.normalizers.Lowercase() if normalized else None
+        tokenizer.pre_tokenizer = library.pre_tokenizers.Metaspace(prepend_scheme="first")
+        tokenizer.train([str(tmp_path / "lines.txt")])
+        return saved(tokenizer)
+
+    assert result(tokcore) == result(tokenizers)
+
+
+def test_the_model_is_trained_in_place_and_can_be_trained_again():
+    model = tokcore.models.WordPiece()
+    tokenizer = tokcore.Tokenizer(model)
+    for word in ("first", "second"):
+        tokenizer.train_from_iterator([word])
+        assert tokenizer.encode_ids(word) == [model.token_to_id(word)]
+
+
 @pytest.mark.parametrize("gap", [" ", "\n"])
 def test_a_file_is_never_held_whole(tmp_path, gap):
     (tmp_path / "large.txt").write_text(f"some few words{gap}" * 2_000_000)
@@ -230,7 +252,7 @@ def test_bad_input_is_named(tmp_path):
         tokenizer.train_from_iterator(["a", None])
     with pytest.raises(TokcoreError, match="Use BpeTrainer"):
         tokenizer.train_from_iterator(["a"], trainers.WordLevelTrainer())
-    with pytest.raises(TokcoreError, match="cannot train a Unigram"):
+    with pytest.raises(TokcoreError, match="not Unigram"):
         untrained(tokcore, "Unigram").train_from_iterator(["a"])
     with pytest.raises(ValueError, match="vocab_size"):
         trainers.BpeTrainer(vocab_size=-1)

@@ -46,6 +46,8 @@ class BpeStep(ModelStep):
     fuse_unknown: cython.bint
     ignore_merges: cython.bint
     dropout: cython.double
+    reserved: bytes | None  # a flag for each id that a whole word must not match
+    reserved_flags: Text
 
     def configure(
         self,
@@ -57,6 +59,7 @@ class BpeStep(ModelStep):
         fuse_unknown: bool,
         ignore_merges: bool,
         dropout: float,
+        reserved: bytes | None,
     ) -> None:
         """With `byte_ids`, the id of each byte's stand-in, the step takes raw text and spares a ByteMap."""
         self.merges = merges
@@ -69,6 +72,9 @@ class BpeStep(ModelStep):
         self.fuse_unknown = fuse_unknown
         self.ignore_merges = ignore_merges and not dropout
         self.dropout = dropout
+        self.reserved = reserved
+        if reserved is not None:
+            self.reserved_flags = reserved
         self.random = dropout > 0
         self.byte_level = byte_ids is not None
         self.junctions = None if self.affixes else Junctions(merges, self.byte_level)
@@ -234,7 +240,7 @@ class BpeStep(ModelStep):
     @cython.exceptval(check=False)
     def tokenize(self, worker: Worker, text: Text, length: Size) -> cython.void:
         id: Size = self.whole_word_id(worker, text, length) if self.ignore_merges else -1
-        if id >= 0:
+        if id >= 0 and not (self.reserved_flags and self.reserved_flags[id]):
             self.emit(worker, id, length, 0)
             return
         latin: cython.bint = length < LONG_WORD and text[length - 1] < ASCII_END

@@ -10,7 +10,8 @@ from collections.abc import Callable
 
 import cython
 from cython.cimports.cpython.exc import PyErr_CheckSignals
-from cython.cimports.libc.stdlib import calloc, free, realloc
+from cython.cimports.libc.stdlib import free, realloc
+from cython.cimports.tokcore._kernels.memory import zeroed
 from cython.cimports.tokcore._kernels.primitives import prefetch
 
 NONE = cython.declare(cython.int, -1)
@@ -35,7 +36,8 @@ Tally = cython.struct(count=cython.longlong, first_index=cython.int)
 
 @cython.cfunc
 @cython.exceptval(check=True)
-def allocated(memory: cython.p_void) -> cython.p_void:
+def resized(memory: cython.p_void, size: cython.Py_ssize_t) -> cython.p_void:
+    memory = realloc(memory, size)
     if memory == cython.NULL:
         raise MemoryError
     return memory
@@ -105,9 +107,9 @@ class Learner:
             self.step()
         if size > MAX_SLOTS:
             raise OverflowError(f"the distinct words hold {size:,} characters, and the limit is {MAX_SLOTS:,}")
-        self.slots = cython.cast(cython.pointer[Slot], allocated(calloc(size + 3, cython.sizeof(Slot))))
-        self.places = cython.cast(cython.p_int, allocated(calloc(3 * size, cython.sizeof(cython.int))))
-        self.scratch = cython.cast(cython.p_int, allocated(calloc(size, cython.sizeof(cython.int))))
+        self.slots = cython.cast(cython.pointer[Slot], zeroed((size + 3) * cython.sizeof(Slot)))
+        self.places = cython.cast(cython.p_int, zeroed(3 * size * cython.sizeof(cython.int)))
+        self.scratch = cython.cast(cython.p_int, zeroed(size * cython.sizeof(cython.int)))
         self.slots[0].symbol = NONE
         at: cython.int = 1
         weight: cython.longlong
@@ -136,7 +138,7 @@ class Learner:
 
     def tally_letters(self) -> list[tuple[int, int, str, bool, bool, int]]:
         """Return (earliest index in a word, letter, character, continues a word, ends it, count) for each letter."""
-        tallies = cython.cast(cython.pointer[Tally], allocated(calloc(self.letter_limit + 1, cython.sizeof(Tally))))
+        tallies = cython.cast(cython.pointer[Tally], zeroed((self.letter_limit + 1) * cython.sizeof(Tally)))
         index: cython.int = 0
         at: cython.int
         letter: cython.int
@@ -160,7 +162,7 @@ class Learner:
 
     def spell(self, ids: dict[int, int]) -> None:
         """Replace each letter with its id, and close the gaps that letters with no id leave."""
-        table = cython.cast(cython.p_int, allocated(calloc(self.letter_limit + 1, cython.sizeof(cython.int))))
+        table = cython.cast(cython.p_int, zeroed((self.letter_limit + 1) * cython.sizeof(cython.int)))
         self.in_words = set(ids.values())
         kept: cython.int = 0
         at: cython.int
@@ -197,7 +199,7 @@ class Learner:
         merges: list[tuple[str, str]] = []
         # No merge can happen without using up a slot.
         symbol_limit: cython.Py_ssize_t = max(len(tokens), min(vocab_size, len(tokens) + self.slot_count))
-        self.pair_beside = cython.cast(cython.p_int, allocated(calloc(symbol_limit + 1, cython.sizeof(cython.int))))
+        self.pair_beside = cython.cast(cython.p_int, zeroed((symbol_limit + 1) * cython.sizeof(cython.int)))
         self.max_length = max(max_length, 3)
         self.index_all(len(tokens))
         reported: cython.Py_ssize_t = 0
@@ -242,7 +244,7 @@ class Learner:
         """Count every pair afresh: sort the slots by symbol, then index each symbol's slots."""
         self.pair_count = self.place_count = self.heap_size = 0
         self.floor = cython.cast(cython.longlong, 1) << 62
-        ends = cython.cast(cython.p_int, allocated(calloc(symbol_count + 1, cython.sizeof(cython.int))))
+        ends = cython.cast(cython.p_int, zeroed((symbol_count + 1) * cython.sizeof(cython.int)))
         at: cython.int
         symbol: cython.int
         try:
@@ -313,9 +315,9 @@ class Learner:
     def add_pair(self, left: cython.int, right: cython.int) -> cython.int:
         if self.pair_count == self.pair_capacity:
             self.pair_capacity = 2 * self.pair_capacity + 1024
-            grown = allocated(realloc(self.pairs, self.pair_capacity * cython.sizeof(Pair)))
+            grown = resized(self.pairs, self.pair_capacity * cython.sizeof(Pair))
             self.pairs = cython.cast(cython.pointer[Pair], grown)
-            grown = allocated(realloc(self.heap, self.pair_capacity * cython.sizeof(Candidate)))
+            grown = resized(self.heap, self.pair_capacity * cython.sizeof(Candidate))
             self.heap = cython.cast(cython.pointer[Candidate], grown)
         self.pairs[self.pair_count] = Pair(0, left, right, 0, 0)
         self.pair_count += 1

@@ -1,11 +1,11 @@
-"""SentencePiece's precompiled character map, applied as tokenizers applies it: by grapheme cluster."""
+"""SentencePiece's precompiled character map, applied by grapheme cluster as in tokenizers, or by longest match."""
 
 import cython
 from cython.cimports.libc.string import strlen
 from cython.cimports.tokcore._kernels.chars import CharTable, count_chars, read_char
 from cython.cimports.tokcore._kernels.primitives import load32
 from cython.cimports.tokcore._kernels.steps import Step, Worker
-from cython.cimports.tokcore._kernels.structs import ASCII_END, U8, U32, Char, DraftRef, Origins, Size, Text
+from cython.cimports.tokcore._kernels.structs import ASCII_END, U8, U32, U64, Char, DraftRef, Origins, Size, Text
 
 from tokcore.errors import FormatError
 
@@ -122,14 +122,18 @@ class CharsMap:
 
     def starts_key(self, text: str) -> bool:
         encoded: bytes = text.encode()
-        return self.look_up(encoded, len(encoded)) != NO_MATCH
+        return self.look_up(encoded, len(encoded), cython.NULL) != NO_MATCH
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def look_up(self, text: Text, length: Size) -> Size:
-        """Return where the replacement of the shortest key that `text` starts with lies."""
+    def look_up(self, text: Text, length: Size, longest: cython.pointer[Size]) -> Size:
+        """Return where the replacement of the shortest key that `text` starts with lies.
+
+        Given `longest`, take the longest key instead, and write its length there.
+        """
+        place: Size = NO_MATCH
         unit: U32 = load32(self.units)
         node: Size = unit >> 10 << ((unit & 0x200) >> 6)
         at: Size
@@ -139,14 +143,20 @@ class CharsMap:
                 return DAMAGED
             unit = load32(self.units + 4 * node)
             if text[at] == 0 or unit >> 31 or unit & 0xFF != text[at]:
-                return NO_MATCH
+                return place
             node ^= unit >> 10 << ((unit & 0x200) >> 6)
             if unit & 0x100:
                 if node >= self.unit_count:
                     return DAMAGED
-                place: Size = load32(self.units + 4 * node) & 0x7FFFFFFF
-                return DAMAGED if place > self.replacements_size or self.replacements[place] & 0xC0 == 0x80 else place
-        return ONLY_A_PREFIX
+                place = load32(self.units + 4 * node) & 0x7FFFFFFF
+                if place > self.replacements_size or self.replacements[place] & 0xC0 == 0x80:
+                    return DAMAGED
+                if longest == cython.NULL:
+                    return place
+                longest[0] = at + 1
+                if at + 1 < length and text[at + 1] & 0xC0 == 0x80:
+                    return DAMAGED
+        return ONLY_A_PREFIX if place == NO_MATCH else place
 
 
 @cython.final
@@ -166,7 +176,7 @@ class CharsMapper(Step):
     @cython.exceptval(check=False)
     def replace(self, worker: Worker, text: Text, done: Size, at: Size, end: Size, origins: Origins) -> cython.bint:
         """If the map has a replacement for text[at:end], write all from `done` on with that in its place."""
-        place: Size = self.table.look_up(text + at, end - at)
+        place: Size = self.table.look_up(text + at, end - at, cython.NULL)
         if place < 0:
             if place == DAMAGED:
                 worker.refuse(COMPLAINT)
@@ -226,4 +236,39 @@ class CharsMapper(Step):
             return
         self.write(worker, text + done, length - done, origins, 0)
         self.realign(worker, text, origins)
+        self.finish(worker, origins)
+
+
+@cython.final
+@cython.cclass
+class LongestMatchMapper(Step):
+    """Applies the map as the sentencepiece library does."""
+
+    table: CharsMap
+
+    def __init__(self, table: CharsMap) -> None:
+        self.rewrites = True
+        self.table = table
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def run(self, worker: Worker, text: Text, length: Size, origins: Origins) -> cython.void:
+        self.begin(worker)
+        done: Size = 0
+        at: Size = 0
+        width: Size = 0
+        while at < length and worker.proceed(1):
+            place: Size = self.table.look_up(text + at, length - at, cython.address(width))
+            if place == DAMAGED:
+                worker.refuse(COMPLAINT)
+            if place < 0:
+                at += read_char(text + at).width
+                continue
+            replacement: Text = self.table.replacements + place
+            origin: U64 = origins[at + width - 1] >> 32 << 32 | cython.cast(U32, origins[at]) if origins else 0
+            self.keep(worker, text, origins, done, at)
+            self.write(worker, replacement, strlen(cython.cast(cython.p_const_char, replacement)), origins, origin)
+            at = done = at + width
+        self.keep(worker, text, origins, done, length)
         self.finish(worker, origins)

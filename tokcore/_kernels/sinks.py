@@ -1,9 +1,12 @@
-"""Last steps that keep the words themselves: to show them, or to count them for a trainer."""
+"""Steps for when the words themselves are wanted: to show them, or to count them for a trainer."""
 
 from typing import Any
 
 import cython
+from cython.cimports.cpython.exc import PyErr_CheckSignals
+from cython.cimports.libc.string import memchr
 from cython.cimports.tokcore._kernels.chars import as_str
+from cython.cimports.tokcore._kernels.lexicon import text_of
 from cython.cimports.tokcore._kernels.steps import Step, Worker
 from cython.cimports.tokcore._kernels.structs import U32, Origins, RecordRef, Size, Text
 
@@ -49,3 +52,41 @@ class WordTally(Step):
     @cython.exceptval(check=False)
     def accept(self, worker: Worker, id: U32, text: Text, length: Size, origins: Origins) -> cython.void:
         self.run(worker, text, length, origins)
+
+
+@cython.final
+@cython.cclass
+class LineSplitter(Step):
+    """A first step that, while enabled, hands on each line as if it were the whole input."""
+
+    enabled = cython.declare(cython.bint, visibility="public")
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def run(self, worker: Worker, text: Text, length: Size, origins: Origins) -> cython.void:
+        start: Size = 0
+        at: Size
+        while start < length:
+            line_feed: Text = cython.cast(Text, memchr(text + start, ord("\n"), length - start if self.enabled else 0))
+            end: Size = line_feed + 1 - text if line_feed else length
+            if origins:
+                for at in range(start, end):
+                    origins[at] -= start << 32 | start
+            worker.source = text + start
+            self.forward(worker, text, origins, start, end)
+            start = end
+
+
+def total_counts(workers: list[Worker]) -> dict[str, int]:
+    """Add up what WordTally has counted on each thread."""
+    totals: dict[str, int] = {}
+    worker: Worker
+    for worker in workers:
+        record: RecordRef = worker.counts.after(cython.NULL)
+        while record:
+            word = as_str(text_of(record), record.length)
+            totals[word] = totals.get(word, 0) + record.value
+            record = worker.counts.after(record)
+            PyErr_CheckSignals()
+    return totals

@@ -18,6 +18,8 @@ from cython.cimports.tokcore._kernels.structs import (
 from cython.cimports.tokcore._kernels.trie import Trie
 
 UNKNOWN_PENALTY = cython.declare(cython.double, 10)
+# Beyond this, the sentencepiece library shifts its 32-bit sums back to zero.
+RECENTRE_BEYOND = cython.declare(cython.double, 100_000)
 
 # The best path that ends at a byte: its score, and the id and length of its last token. Length 0 means none yet.
 Path = cython.struct(score=cython.double, id=U32, length=U32)
@@ -41,8 +43,16 @@ class UnigramStep(ModelStep):
     trie: Trie
     scores: cython.p_double
     unknown_score: cython.double
+    float32: cython.bint
+    reserved: bytes | None
+    reserved_flags: Text
 
-    def configure(self, trie: Trie) -> None:
+    def configure(self, trie: Trie, float32: bool, reserved: bytes | None) -> None:
+        """`reserved` has a flag for each id that text must not match."""
+        self.float32 = float32
+        self.reserved = reserved
+        if reserved is not None:
+            self.reserved_flags = reserved
         self.trie = trie
         self.scores = cython.cast(cython.p_double, self.vocabulary.scores.data)
         lowest: cython.double = INFINITY
@@ -50,6 +60,33 @@ class UnigramStep(ModelStep):
         for id in range(self.vocabulary.id_end):
             lowest = min(lowest, self.scores[id])
         self.unknown_score = lowest - UNKNOWN_PENALTY
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def plus(self, one: cython.double, other: cython.double) -> cython.double:
+        return cython.cast(cython.float, one) + cython.cast(cython.float, other) if self.float32 else one + other
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def recentre(self, paths: PathRef, remaining: Size) -> cython.void:
+        shift: cython.double = -paths[0].score
+        at: Size
+        for at in range(min(remaining, self.vocabulary.longest) + 1):
+            paths[at].score = self.plus(paths[at].score, shift)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def drop_reserved(self, found: SymbolRef, count: Size) -> Size:
+        kept: Size = 0
+        index: Size
+        for index in range(count):
+            found[kept] = found[index]
+            kept += not self.reserved_flags[found[index].id]
+        return kept
 
     @cython.cfunc
     @cython.inline
@@ -64,12 +101,16 @@ class UnigramStep(ModelStep):
         while at < length and worker.proceed(1):
             width: Size = read_char(text + at).width
             count: Size = self.trie.matches(text, at, length, found)
+            if self.reserved_flags:
+                count = self.drop_reserved(found, count)
+            if self.float32 and abs(paths[at].score) > RECENTRE_BEYOND:
+                self.recentre(paths + at, length - at)
             for index in range(count):
                 token: Symbol = found[index]
-                offer(paths + token.end, self.scores[token.id] + paths[at].score, token.id, token.end - at)
+                offer(paths + token.end, self.plus(self.scores[token.id], paths[at].score), token.id, token.end - at)
             if count == 0 or found[0].end != at + width:
                 taken: cython.bint = offer(
-                    paths + at + width, self.unknown_score + paths[at].score, self.unknown, width
+                    paths + at + width, self.plus(self.unknown_score, paths[at].score), self.unknown, width
                 )
                 if taken and self.unknown < 0:
                     worker.refuse(self.no_unknown)
@@ -82,7 +123,7 @@ class UnigramStep(ModelStep):
     def emit_unmatched(self, worker: Worker, text: Text, length: Size) -> cython.void:
         id: Size = self.vocabulary.id_of(text, length)
         at: Size
-        if id >= 0:
+        if id >= 0 and not (self.reserved_flags and self.reserved_flags[id]):
             self.emit(worker, id, length, 0)
         elif self.can_fall_back(text, length):
             for at in range(length):

@@ -3,7 +3,7 @@
 import io
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -35,7 +35,10 @@ def inputs(names: list[str], stage: str, quiet: bool) -> Iterator[tuple[io.Buffe
 def output(name: str | None, input_names: list[str]) -> Iterator[BinaryIO]:
     """Yield where to write. A file is replaced only once all of it is written."""
     if name is None or name == "-":
-        yield sys.stdout.buffer
+        # With PYTHONUNBUFFERED it is a raw file, whose `write` may take only a part of what it is given.
+        raw = isinstance(sys.stdout.buffer, io.RawIOBase)
+        with open(sys.stdout.fileno(), "wb", closefd=False) if raw else nullcontext(sys.stdout.buffer) as stdout:
+            yield stdout
         return
     path = Path(name)
     if path.is_file() and any(Path(other).is_file() and path.samefile(other) for other in input_names):

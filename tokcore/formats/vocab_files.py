@@ -51,10 +51,11 @@ def read_bpe(folder: Path) -> Tokenizer:
     if "<s>" in vocab and "</s>" in vocab:
         ends = ("</s>", vocab["</s>"]), ("<s>", vocab["<s>"])
         tokenizer.post_processor = processors.RobertaProcessing(*ends, add_prefix_space=prefix_space)
+        special = [token for token in ("<s>", "<pad>", "</s>", "<unk>", "<mask>") if token in vocab]
     else:
         tokenizer.post_processor = processors.ByteLevel(trim_offsets=False)
-    # GPT-2's split keeps letters and punctuation apart, so no merge can have made such a token.
-    special = filter(re.compile(r"<[|/]?[A-Za-z]\w*\|?>").fullmatch, vocab)
+        # GPT-2's split keeps letters and punctuation apart, so no merge can have made such a token.
+        special = list(filter(re.compile(r"<[|/]?[A-Za-z]\w*\|?>").fullmatch, vocab))
     tokenizer.add_special_tokens([AddedToken(token, lstrip=token == "<mask>", special=True) for token in special])
     return _with_added_tokens(tokenizer, folder, config)
 
