@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tokcore.errors import TokcoreError
-
 from tokcore.progress import Advance
 
 BLOCK_BYTES = 1 << 20

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import msgspec
-from tokcore.errors import FormatError, TokcoreError
 
 from tokcore import Tokenizer, hub
+from tokcore.errors import FormatError, TokcoreError
 
 Source = str | os.PathLike[str]
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, overload
 
-from tokcore.errors import TokcoreError
-
 from tokcore import Encoding, Tokenizer
+from tokcore.errors import TokcoreError
 from tokcore.loading import Source, load, locate
 
 if TYPE_CHECKING:
@@ -61,7 +60,8 @@ class LanguageRouter:
         return sorted(filter(None, self._tokenizers))
 
     def encode(self, text: str, language: str | None = None) -> Encoding:
-        return self._route(language).encode(text, add_special_tokens=self._add_special_tokens)
+        encoding: Encoding = self._route(language).encode(text, add_special_tokens=self._add_special_tokens)
+        return encoding
 
     @overload
     def embed(self, text: str, language: str | None = None, length: None = None) -> list[int]: ...
@@ -120,15 +120,17 @@ def _set_lengths(
 ) -> None:
     truncates: dict[str, Any] = dict(tokenizer.truncation or {})
     pads: dict[str, Any] = dict(tokenizer.padding or {})
-    length = max_length or truncates.get("max_length") or pads.get("length")
+    length: Any = max_length or truncates.get("max_length") or pads.get("length")
     if length is None and (truncation or padding):
         raise ValueError(f"Truncation and padding need a length, and {source} sets none. Give max_length.")
     if truncation or (truncation is None and truncates):
-        tokenizer.enable_truncation(**truncates | {"max_length": length})
+        truncates["max_length"] = length
+        tokenizer.enable_truncation(**truncates)
     else:
         tokenizer.no_truncation()
     if padding or (padding is None and max_length and pads.get("length")):
-        tokenizer.enable_padding(**(pads or _pad_token(tokenizer)) | {"length": length})
+        pads = (pads or _pad_token(tokenizer)) | {"length": length}
+        tokenizer.enable_padding(**pads)
     elif padding is not None:
         tokenizer.no_padding()
 

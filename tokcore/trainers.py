@@ -8,10 +8,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from tokcore.errors import TokcoreError
-
 from tokcore import AddedToken, models
 from tokcore._kernels.learner import Learner
+from tokcore.errors import TokcoreError
 from tokcore.progress import progress
 
 __all__ = ["BpeTrainer", "Trainer", "WordLevelTrainer", "WordPieceTrainer"]

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from tokcore.errors import TokcoreError
-
 from tokcore import Tokenizer
 from tokcore.corpus import read_text, total_bytes
+from tokcore.errors import TokcoreError
 from tokcore.progress import progress
 from tokcore.trainers import Trainer
 

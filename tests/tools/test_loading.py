@@ -6,10 +6,10 @@ import huggingface_hub
 import pytest
 import tiktoken
 from huggingface_hub import errors as hub_errors
-from tokcore.errors import FormatError, TokcoreError
 
 import tokcore
 from tokcore import hub, loading
+from tokcore.errors import FormatError, TokcoreError
 from tokcore.formats.tiktoken import LLAMA3_PATTERN, LLAMA4_PATTERN
 
 SPECIAL = "a <|endoftext|> <mask> </s> [MASK] É"

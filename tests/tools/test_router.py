@@ -2,10 +2,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple
 
 import pytest
-from tokcore.errors import TokcoreError
 
 import tokcore
 from tokcore import LanguageRouter
+from tokcore.errors import TokcoreError
 
 TEXT = "Olá, a fairly ordinary sentence that runs on for a while."
 

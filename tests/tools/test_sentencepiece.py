@@ -7,9 +7,9 @@ import unicodedata
 
 import pytest
 import sentencepiece
-from tokcore.errors import FormatError
 
 import tokcore
+from tokcore.errors import FormatError
 
 SYMBOLS = ["<sep>", "<sep>2", "\n", "ﬁ", "th"]
 LLAMA2 = {"normalization_rule_name": "identity", "remove_extra_whitespaces": False, "byte_fallback": True}

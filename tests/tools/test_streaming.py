@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 import tokenizers
-from tokcore.errors import TokcoreError
 
 from tokcore.cli import stitch
+from tokcore.errors import TokcoreError
 
 ROOT = Path(__file__).parents[2]
 

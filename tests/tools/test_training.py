@@ -13,10 +13,10 @@ import pytest
 import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tokcore.errors import TokcoreError
 
 import tokcore
 from tokcore import trainers, training
+from tokcore.errors import TokcoreError
 
 TRAINERS = {"BPE": "BpeTrainer", "WordPiece": "WordPieceTrainer", "WordLevel": "WordLevelTrainer"}
 

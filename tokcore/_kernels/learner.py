@@ -98,7 +98,7 @@ class Learner:
     steps: cython.int
     in_words: set[int]  # Those ids of the starting vocabulary that occur in a word.
 
-    def __cinit__(self, counts: dict[str, int]) -> None:
+    def __init__(self, counts: dict[str, int]) -> None:
         word: str
         character: cython.Py_UCS4
         size: cython.Py_ssize_t = 1

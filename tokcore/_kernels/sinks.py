@@ -1,7 +1,5 @@
 """Steps for when the words themselves are wanted: to show them, or to count them for a trainer."""
 
-from typing import Any
-
 import cython
 from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.libc.string import memchr
@@ -19,7 +17,7 @@ class WordTracer(Step):
     words = cython.declare(list, visibility="readonly")
 
     def __init__(self) -> None:
-        self.words: list[Any] = []
+        self.words = []
 
     @cython.cfunc
     @cython.with_gil

@@ -8,9 +8,8 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from tokcore.errors import TokcoreError
-
 from tokcore.cli.display import visible
+from tokcore.errors import TokcoreError
 
 COMMANDS = {
     "inspect": "describe tokenizers, and how well they fit a text",

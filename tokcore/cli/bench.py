@@ -10,12 +10,11 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from tokcore.errors import TokcoreError
-
 from tokcore import Tokenizer
 from tokcore.cli import options, samples
 from tokcore.cli.display import print_json, print_table
 from tokcore.corpus import read_text
+from tokcore.errors import TokcoreError
 from tokcore.loading import locate
 
 SAMPLES = 21
@@ -45,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
     # First, while the tokenizer has seen no text.
     corpus = [_figure("encode the corpus", "MB/s", _corpus_rates(tokenizer, Path(args.corpus)))] if args.corpus else []
     sentence = tokenizer.encode_ids(samples.ENGLISH, add_special_tokens=False)
-    calls = {
+    calls: dict[str, Callable[[], object]] = {
         "encode a short English string": partial(tokenizer.encode_ids, samples.ENGLISH),
         "encode a short Chinese string": partial(tokenizer.encode_ids, samples.CHINESE),
         "encode 5 kB of Chinese and English": partial(tokenizer.encode_ids, samples.CHINESE_AND_ENGLISH),

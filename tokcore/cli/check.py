@@ -4,13 +4,12 @@ import argparse
 import sys
 from typing import NamedTuple
 
-from tokcore.errors import TokcoreError
-
 from tokcore import Tokenizer, decoders
 from tokcore.cli import options, samples
 from tokcore.cli.display import print_json, print_table
 from tokcore.cli.round_trip import first_difference, intended_loss
 from tokcore.cli.structure import read_structure
+from tokcore.errors import TokcoreError
 
 TEXTS = {"English": samples.ENGLISH, "Chinese": samples.CHINESE, "emoji": samples.EMOJI, "code": samples.CODE}
 

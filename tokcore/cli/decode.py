@@ -9,7 +9,6 @@ from itertools import chain
 from typing import BinaryIO
 
 import msgspec
-from tokcore.errors import TokcoreError
 
 from tokcore import Tokenizer
 from tokcore.cli import options, streams
@@ -17,6 +16,7 @@ from tokcore.cli.display import visible
 from tokcore.cli.encode import Row
 from tokcore.cli.stitch import stitch
 from tokcore.corpus import read_blocks, read_text
+from tokcore.errors import TokcoreError
 from tokcore.progress import Advance
 
 _ROW = msgspec.json.Decoder(Row | list[int])

@@ -8,12 +8,12 @@ from itertools import chain
 from typing import BinaryIO
 
 import msgspec
-from tokcore.errors import TokcoreError
 
 from tokcore import Tokenizer
 from tokcore.cli import options, streams
 from tokcore.cli.stitch import stitch
 from tokcore.corpus import read_text
+from tokcore.errors import TokcoreError
 
 
 class Row(msgspec.Struct, gc=False):

@@ -7,11 +7,10 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from tokcore.errors import TokcoreError
-from tokcore.files import replacing
-
 from tokcore.cli import stitch
 from tokcore.corpus import total_bytes
+from tokcore.errors import TokcoreError
+from tokcore.files import replacing
 from tokcore.progress import Advance, progress
 
 TYPE_CODES = {"uint32": "I", "uint16": "H"}

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from tokcore.errors import TokcoreError
-
 from tokcore import Tokenizer
 from tokcore.cli.round_trip import Difference, first_difference, intended_loss
 from tokcore.cli.stitch import stitch
 from tokcore.cli.structure import is_byte_token, read_structure
+from tokcore.errors import TokcoreError
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
 UNIGRAM, BPE = 1, 2
 
 # The fields that decide ids: (name, number, type, default).
-_SCHEMA = {
+_SCHEMA: dict[str, list[tuple[str, int, str, str | None]]] = {
     "Piece": [("text", 1, "string", None), ("score", 2, "float", None), ("kind", 3, "int32", "1")],
     "Trainer": [
         ("algorithm", 3, "int32", "1"),
@@ -162,16 +162,15 @@ def _table_steps(table: bytes, user_symbols: list[str]) -> list[Json]:
 
 def _decoders(proto: Any) -> list[Json]:
     steps = []
-    for kind, shown in ((CONTROL, ""), (UNKNOWN, proto.trainer.unknown_text.replace(" ", SPACE))):
+    for kind, shown in ((CONTROL, ""), (UNKNOWN, proto.trainer.unknown_text)):
         if texts := [piece.text for piece in proto.pieces if piece.kind == kind]:
             steps.append(_replace("Regex", rf"\A(?:{_any_of(texts)})\z", shown))
-    steps.append(_replace("String", SPACE, " "))
     if proto.trainer.byte_fallback:
         steps.append({"type": "ByteFallback"})
     steps.append({"type": "Fuse"})
     if proto.normalizer.adds_space or proto.normalizer.trims_spaces:
-        steps.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
-    return steps
+        steps.append({"type": "Strip", "content": SPACE, "start": 1, "stop": 0})
+    return [*steps, _replace("String", SPACE, " ")]
 
 
 def _replace(kind: str, pattern: str, content: str) -> Json:

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-from tokcore.errors import FormatError
 
 from tokcore import AddedToken, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
+from tokcore.errors import FormatError
 
 T = TypeVar("T")
 
@@ -48,6 +48,7 @@ def read_bpe(folder: Path) -> Tokenizer:
     prefix_space = bool(config.add_prefix_space)
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=prefix_space)
     tokenizer.decoder = decoders.ByteLevel()
+    special: list[str]
     if "<s>" in vocab and "</s>" in vocab:
         ends = ("</s>", vocab["</s>"]), ("<s>", vocab["<s>"])
         tokenizer.post_processor = processors.RobertaProcessing(*ends, add_prefix_space=prefix_space)
