@@ -21,19 +21,13 @@ from cython.cimports.tokcore._kernels.memory import extend, release
 from cython.cimports.tokcore._kernels.pipeline import Pipeline
 from cython.cimports.tokcore._kernels.primitives import PyThread_acquire_lock_timed
 from cython.cimports.tokcore._kernels.steps import Worker
-from cython.cimports.tokcore._kernels.structs import U8, Buffer, BufferRef, Size, Text
+from cython.cimports.tokcore._kernels.structs import U8, Buffer, BufferRef, Part, PartRef, Size, Task, TaskRef, Text
 
 TASK_BYTES = cython.declare(Size, 16 << 10)
 # A thread and a second cache must earn their cost, which takes less text when every word is merged anew.
 BYTES_PER_THREAD = cython.declare(Size, 48 << 10)
 BYTES_PER_UNCACHED_THREAD = cython.declare(Size, 12 << 10)
 WAIT_MICROSECONDS = cython.declare(cython.longlong, 20_000)
-
-# A text, or a part of a long one. `size` is that of its ids, once they are known.
-Part = cython.struct(text=Text, length=Size, size=Size, ends_text=cython.bint)
-PartRef = cython.typedef(cython.pointer[Part])
-Task = cython.struct(first=Size, end=Size, ids=Buffer, done=cython.bint, failed=cython.bint)
-TaskRef = cython.typedef(cython.pointer[Task])
 
 
 def usable_cores() -> int:

@@ -114,14 +114,14 @@ class TokenizerCalls:
     def _recipe(self, is_pair: cython.bint, add_special_tokens: cython.bint) -> Recipe:
         recipes = self._recipes
         if recipes[2 * is_pair + add_special_tokens] is None:
-            recipes[2 * is_pair + add_special_tokens] = self._make_recipe(is_pair, add_special_tokens)  # type: ignore[attr-defined]
+            recipes[2 * is_pair + add_special_tokens] = self._make_recipe(is_pair, add_special_tokens)
         return cython.cast(Recipe, recipes[2 * is_pair + add_special_tokens])
 
     @cython.ccall
     def _get_detokenizer(self) -> Detokenizer:
         detokenizers = self._detokenizers
         if detokenizers[0] is None:
-            detokenizers[0] = self._make_detokenizer()  # type: ignore[attr-defined]
+            detokenizers[0] = self._make_detokenizer()
         return detokenizers[0]
 
     def encode(

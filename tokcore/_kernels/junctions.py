@@ -12,13 +12,20 @@ from cython.cimports.tokcore._kernels.lexicon import text_of
 from cython.cimports.tokcore._kernels.memory import zeroed
 from cython.cimports.tokcore._kernels.merges import Merges
 from cython.cimports.tokcore._kernels.primitives import lowest_bit
-from cython.cimports.tokcore._kernels.structs import U8, U32, U64, MergeRef, RecordRef, Size, Text, U64s
+from cython.cimports.tokcore._kernels.structs import (
+    U8,
+    U32,
+    U64,
+    Edges,
+    EdgesRef,
+    MergeRef,
+    RecordRef,
+    Size,
+    Text,
+    U64s,
+)
 
 MIX = cython.declare(U64, 0x9E3779B97F4A7C15)
-
-# What a token holds of its first and of its last character. The bytes next to a junction are the low ones.
-Edges = cython.struct(head=U32, tail=U32, head_width=U8, tail_width=U8)
-EdgesRef = cython.typedef(cython.pointer[Edges])
 
 
 @cython.cfunc

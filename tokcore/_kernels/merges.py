@@ -20,6 +20,8 @@ from cython.cimports.tokcore._kernels.structs import (
     U64,
     Buffer,
     BufferRef,
+    Link,
+    LinkRef,
     Merge,
     MergeRef,
     RecordRef,
@@ -40,9 +42,6 @@ EMPTY = cython.declare(U64, 2**64 - 1)
 MAX_EVICTIONS = cython.declare(Size, 500)
 # Up to this length a linear scan beats the heap.
 LONGEST_SCAN = cython.declare(Size, 64)
-
-Link = cython.struct(id=U32, before=U32, after=U32)
-LinkRef = cython.typedef(cython.pointer[Link])
 
 
 @cython.cfunc

@@ -40,7 +40,7 @@ class Pipeline:
         self.needs_origins = needs_origins
         self.divisible = divisible
         self.random = random
-        self.workers = []
+        self.workers = []  # type: list[Worker]
 
     @cython.cfunc
     def acquire(self) -> Worker:

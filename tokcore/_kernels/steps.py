@@ -129,7 +129,7 @@ class Worker:
     @cython.cfunc
     @cython.exceptval(-1, check=False)
     def raise_failure(self) -> cython.int:
-        error, self.error = self.error, None
+        error, self.error = self.error, None  # type: ignore[assignment]
         self.failed = False
         raise error or MemoryError
 

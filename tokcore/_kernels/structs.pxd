@@ -137,3 +137,48 @@ cdef struct Piece:
     U8 data[15]
     U8 state
 ctypedef Piece *PieceRef
+
+# A text, or a part of a long one. `size` is that of its ids, once they are known.
+cdef struct Part:
+    Text text
+    Size length
+    Size size
+    bint ends_text
+ctypedef Part *PartRef
+
+cdef struct Task:
+    Size first
+    Size end
+    Buffer ids
+    bint done
+    bint failed
+ctypedef Task *TaskRef
+
+# What a token holds of its first and of its last character. The bytes next to a junction are the low ones.
+cdef struct Edges:
+    U32 head
+    U32 tail
+    U8 head_width
+    U8 tail_width
+ctypedef Edges *EdgesRef
+
+cdef struct Link:
+    U32 id
+    U32 before
+    U32 after
+ctypedef Link *LinkRef
+
+# `change` is as in Step.realign. `place` keeps sorting stable.
+cdef struct Unit:
+    U32 code
+    U32 rank
+    U32 place
+    int change
+ctypedef Unit *UnitRef
+
+# The best path that ends at a byte: its score, and the id and length of its last token. Length 0 means none yet.
+cdef struct Path:
+    double score
+    U32 id
+    U32 length
+ctypedef Path *PathRef

@@ -4,7 +4,20 @@ import cython
 from cython.cimports.libc.stdlib import qsort
 from cython.cimports.tokcore._kernels.chars import CharTable, char_start, read_char, write_char
 from cython.cimports.tokcore._kernels.steps import Step, Worker
-from cython.cimports.tokcore._kernels.structs import U8, U32, U64, BufferRef, Char, Origins, Size, Text, U32s, U64s
+from cython.cimports.tokcore._kernels.structs import (
+    U8,
+    U32,
+    U64,
+    BufferRef,
+    Char,
+    Origins,
+    Size,
+    Text,
+    U32s,
+    U64s,
+    Unit,
+    UnitRef,
+)
 
 # Hangul syllables are composed by arithmetic: a leading consonant, a vowel, and perhaps a trailing consonant.
 SYLLABLES = cython.declare(U32, 0xAC00)
@@ -23,10 +36,6 @@ HANGUL_SECONDS = (VOWELS, VOWELS + VOWEL_COUNT, TRAILS + 1, TRAILS + TRAIL_COUNT
 DECOMPOSES = 0x100
 COMPOSES_BACKWARD = 0x200
 SECOND = cython.declare(U32, COMPOSES_BACKWARD)
-
-# `change` is as in Step.realign. `place` keeps sorting stable.
-Unit = cython.struct(code=U32, rank=U32, place=U32, change=cython.int)
-UnitRef = cython.typedef(cython.pointer[Unit])
 
 
 @cython.cfunc

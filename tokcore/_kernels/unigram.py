@@ -10,6 +10,8 @@ from cython.cimports.tokcore._kernels.structs import (
     SAME_SPAN,
     U32,
     DraftRef,
+    Path,
+    PathRef,
     Size,
     Symbol,
     SymbolRef,
@@ -20,10 +22,6 @@ from cython.cimports.tokcore._kernels.trie import Trie
 UNKNOWN_PENALTY = cython.declare(cython.double, 10)
 # Beyond this, the sentencepiece library shifts its 32-bit sums back to zero.
 RECENTRE_BEYOND = cython.declare(cython.double, 100_000)
-
-# The best path that ends at a byte: its score, and the id and length of its last token. Length 0 means none yet.
-Path = cython.struct(score=cython.double, id=U32, length=U32)
-PathRef = cython.typedef(cython.pointer[Path])
 
 
 @cython.cfunc
