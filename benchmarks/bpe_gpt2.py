@@ -24,13 +24,13 @@ def gpt2(library: Library, **options: int) -> Any:
 @case(cache="warm", reads=READS)
 def time_encode(library: Library) -> Work:
     """A call a line, reading `.ids`: the cost of a call, the added-token search and the word cache."""
-    return a_call_each(gpt2(library), lines_of("prose", MB))
+    return a_call_each(gpt2(library), lines_of("prose", 2 * MB))
 
 
 @case(cache="warm", reads=READS, threads=ALL_CORES)
 def time_encode_batch(library: Library) -> Work:
     """1,000 lines a call: handing work to threads, and building the results."""
-    return in_batches(gpt2(library), lines_of("prose", MB))
+    return in_batches(gpt2(library), lines_of("prose", 2 * MB))
 
 
 @case(cache="none", reads=READS)

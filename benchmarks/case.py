@@ -3,7 +3,6 @@
 import functools
 import hashlib
 import importlib
-import importlib.util
 import json
 import os
 from collections import deque
@@ -100,12 +99,12 @@ CASES: dict[str, Case] = {}
 
 def tokcore_with(*names: str) -> Library:
     """Return tokcore, or skip the case at a commit that lacks one of these dotted names."""
-    if importlib.util.find_spec("tokcore") is None:
-        raise NotImplementedError("this commit has no tokcore")
-    library = importlib.import_module("tokcore")
     try:
+        library = importlib.import_module("tokcore")
         attrgetter("Tokenizer", *names)(library)
-    except AttributeError as error:
+    except (AttributeError, ModuleNotFoundError) as error:
+        if isinstance(error, ModuleNotFoundError) and str(error.name).partition(".")[0] != "tokcore":
+            raise  # A missing dependency is a fault, not an older commit.
         raise NotImplementedError(str(error)) from error
     return library
 

@@ -17,13 +17,13 @@ def llama3_ids(library: Library, characters: int) -> tuple[Any, list[list[int]],
 @case(cache="none", reads=READS)
 def time_line(library: Library) -> Work:
     """Llama 3, a call a line."""
-    return decoding_lines(loaded(library, LLAMA3), lines_of("prose", 2 * MB))
+    return decoding_lines(loaded(library, LLAMA3), lines_of("prose", 4 * MB))
 
 
 @case(cache="none", reads=READS, needs=["Tokenizer.decode_batch"], threads=ALL_CORES)
 def time_batch(library: Library) -> Work:
     """`decode_batch`, 1,000 lines a call."""
-    tokenizer, rows, size = llama3_ids(library, 2 * MB)
+    tokenizer, rows, size = llama3_ids(library, 4 * MB)
     batches = batched(rows)
     return Work(lambda: map(tokenizer.decode_batch, batches), size)
 
@@ -31,7 +31,7 @@ def time_batch(library: Library) -> Work:
 @case(cache="none", reads=READS, needs=["decoders.DecodeStream"])
 def time_stream(library: Library) -> Work:
     """`DecodeStream.step` for each id of one long reply, as a server does while it generates."""
-    tokenizer, rows, size = llama3_ids(library, 100 * KB)
+    tokenizer, rows, size = llama3_ids(library, 300 * KB)
     ids = list(chain.from_iterable(rows))
 
     def run() -> list[str | None]:
@@ -44,6 +44,6 @@ def time_stream(library: Library) -> Work:
 @case(cache="none", reads=READS)
 def time_one_id(library: Library) -> Work:
     """`decode` on one id a call: all overhead."""
-    tokenizer, rows, size = llama3_ids(library, 500 * KB)
+    tokenizer, rows, size = llama3_ids(library, MB)
     singles = [[id_] for row in rows for id_ in row]
     return Work(lambda: map(tokenizer.decode, singles), size)

@@ -19,7 +19,7 @@ def truncating(library: Library, max_length: int, stride: int = 0) -> Any:
 @case(cache="warm", reads=READS, needs=NEEDS)
 def time_documents(library: Library) -> Work:
     """Documents of about 1,700 tokens, cut to 512."""
-    return a_call_each(truncating(library, 512), documents_of(lines_of("prose", 2 * MB)))
+    return a_call_each(truncating(library, 512), documents_of(lines_of("prose")))
 
 
 @case(cache="warm", reads=READS, needs=NEEDS)
@@ -37,7 +37,7 @@ def time_stride(library: Library) -> Work:
 @case(cache="warm", reads=READS, needs=NEEDS, threads=ALL_CORES)
 def time_padded_pairs(library: Library) -> Work:
     """Batches of 32 pairs, cut and padded to 64 tokens, reading ids and masks, as a reranker does."""
-    tokenizer, texts = truncating(library, 64), documents_of(lines_of("prose", 500 * KB), 3)
+    tokenizer, texts = truncating(library, 64), documents_of(lines_of("prose", 2 * MB), 3)
     tokenizer.enable_padding(length=64, pad_id=1, pad_token="<pad>")
     batches = batched(list(zip(texts[::2], texts[1::2], strict=False)), 32)
     return Work(

@@ -11,7 +11,7 @@ NEEDS = ["models.Unigram"]
 @case(cache="warm", reads=(ALBERT, PROSE), needs=NEEDS)
 def time_encode(library: Library) -> Work:
     """ALBERT, a call a line: a chain of six normalizers before the model."""
-    return a_call_each(loaded(library, ALBERT), lines_of("prose", MB))
+    return a_call_each(loaded(library, ALBERT), lines_of("prose", 2 * MB))
 
 
 @case(cache="cold", reads=(XLMR, "multilingual.txt"), needs=NEEDS)
@@ -23,4 +23,4 @@ def time_encode_multilingual(library: Library) -> Work:
 @case(cache="none", reads=(ALBERT, PROSE), needs=NEEDS)
 def time_decode(library: Library) -> Work:
     """ALBERT, a call a line: the Metaspace decoder."""
-    return decoding_lines(loaded(library, ALBERT), lines_of("prose", MB))
+    return decoding_lines(loaded(library, ALBERT), lines_of("prose", 3 * MB))

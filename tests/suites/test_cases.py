@@ -40,7 +40,6 @@ def measuring(monkeypatch):
 
     def install(**names):
         module = types.ModuleType("tokcore")
-        module.__spec__ = cases.__spec__
         vars(module).update(names)
         monkeypatch.setitem(sys.modules, "tokcore", module)
 

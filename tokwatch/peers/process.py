@@ -27,6 +27,7 @@ class Process:
         self._connection, theirs = multiprocessing.Pipe()
         variables = os.environ | QUIET | dict(peer.variables)
         variables["PYTHONPATH"] = "" if peer.requirements else str(checkout)
+        variables.pop("PYTHONDONTWRITEBYTECODE", None)  # pip compiled the peers; the checkout must not start without.
         with theirs:
             self._process = subprocess.Popen(
                 [python, "-c", BOOT, Path(__file__).parent, peer.name, str(theirs.fileno())],
