@@ -33,8 +33,9 @@ def read_lines(path: PathLike) -> list[str]:
 @contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of `path` once it is whole. After a failure the old file still stands."""
-    if Path(path).exists() and not Path(path).is_file():
-        # A device or a pipe, such as /dev/null, must be written to and never replaced.
+    names_open_file = Path(path).parent.as_posix() in ("/dev", "/dev/fd", "/proc/self/fd")
+    if names_open_file or (Path(path).exists() and not Path(path).is_file()):
+        # A device, a pipe or whatever /dev/stdout stands for must be written to and never replaced.
         with Path(path).open("wb") as file:
             yield file
         return

@@ -133,6 +133,12 @@ def test_a_named_pipe_is_written_to_and_not_replaced(run, model_file, tmp_path):
     os.close(reader)
 
 
+def test_a_file_that_is_already_open_is_written_to_and_not_replaced(run, model_file, tmp_path):
+    with (tmp_path / "redirected").open("w+b") as file:
+        run("encode", model_file("gpt2"), "--text", "Hello", "-o", f"/dev/fd/{file.fileno()}")
+        assert file.read() == b'{"ids":[15496]}\n'
+
+
 def test_a_terminal_gets_a_progress_bar(run, model_file, tmp_path, monkeypatch):
     (tmp_path / "a.txt").write_text("text")
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)

@@ -63,6 +63,7 @@ def convert(content: bytes) -> Json:
 
 
 def _parse(content: bytes) -> Any:
+    proto: Any
     try:
         proto = _model_class().FromString(content)
     except message.DecodeError:
