@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import Annotated, Any, ClassVar, Generic, Protocol, Self, TypeVar
 from weakref import WeakSet
 
@@ -126,6 +127,8 @@ class Component:
     @classmethod
     def _guess_type(cls, data: Json) -> str | None:
         """Old files name no type. The member whose settings they hold is meant."""
+        if getattr(cls._family.get("Sequence"), "_key", None) in data:
+            return "Sequence"
         keys = {
             name: {member._json_names.get(key, key) for key in member._settings} for name, member in cls._family.items()
         }
@@ -152,9 +155,14 @@ class Members(Generic[C]):
     """The part of a family's Sequence that is the same in every family."""
 
     _key: ClassVar[str]
+    _flattens: ClassVar[bool] = True  # whether a Sequence given to the constructor stands for its members
 
-    def __init__(self, members: Iterable[C]) -> None:
-        self._members = [self._adopted(member) for member in members]
+    def __init__(self, members: Iterable[Any]) -> None:
+        nested = (member if self._flattens and type(member) is type(self) else [member] for member in members)
+        self._hold(chain.from_iterable(nested))
+
+    def _hold(self, members: Iterable[C]) -> None:
+        self._members: list[C] = [self._adopted(member) for member in members]
 
     def _adopted(self: Any, member: C) -> C:
         if getattr(member, "_family", None) is not self._family:
@@ -182,7 +190,7 @@ class Members(Generic[C]):
         return f"Sequence({self._key}={self._members!r})"
 
     def _become(self, other: Self) -> None:
-        Members.__init__(self, other)
+        self._hold(other)
 
     def _to_json(self) -> Json:
         return {"type": "Sequence", self._key: [member._to_json() for member in self._members]}
@@ -193,4 +201,6 @@ class Members(Generic[C]):
         for index, member in enumerate(checked(data.get(cls._key), list, cls._key)):
             with reading(f"{cls._key}[{index}]"):
                 members.append(cls._parse(member, depth + 1))
-        return cls(members)
+        sequence = cls([])
+        sequence._hold(members)
+        return sequence

@@ -198,6 +198,7 @@ class WordPiece(Decoder):
 
 class Sequence(Members[Decoder], Decoder):
     _key = "decoders"
+    _flattens = False
 
     def __init__(self, decoders: Iterable[Decoder]) -> None:
         super().__init__(decoders)

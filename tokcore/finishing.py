@@ -1,11 +1,11 @@
 """All that follows the model: truncation, the post-processor and padding."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import msgspec
 
 from tokcore._kernels.framing import Padding, Template, Truncation
-from tokcore.columns import IDS, SEQUENCE_IDS, Columns, merged
+from tokcore.columns import IDS, OFFSETS, SEQUENCE_IDS, Columns, merged
 from tokcore.component import Id, Json, camel_case, checked, snake_case
 from tokcore.processors import PostProcessor, Trim, trim_offsets
 
@@ -54,6 +54,13 @@ class PaddingSettings(msgspec.Struct, frozen=True):
         )
 
 
+def _note_trim(part: Columns, add_prefix_space: bool) -> Columns:
+    """In place of trimming a stand-in's offsets, write after them how they would have been trimmed."""
+    rows = enumerate(zip(part.lists[IDS], part.lists[OFFSETS], strict=True))
+    noted = [(*span, (add_prefix_space, index == 0)) if id < 0 else span for index, (id, span) in rows]
+    return part.replaced(OFFSETS, noted)
+
+
 class Finisher:
     """Needs a processor that nobody will change, since an encoding may call this long after it was made."""
 
@@ -96,19 +103,11 @@ class Finisher:
 
     def template(self, is_pair: bool) -> Template:
         """Learn what the processor does by running it on one stand-in token for each text."""
-        trims: tuple[list[Any], list[Any]] = [], []
-
-        def note_trim(part: Columns, add_prefix_space: bool) -> Columns:
-            for index, id in enumerate(part.lists[IDS]):
-                if id < 0:
-                    trims[-1 - id].append((add_prefix_space, index == 0))
-            return part
-
-        whole = self.processed(
-            [Columns.of_text([-1 - side], side, [""], [0], [(0, 0)]) for side in range(1 + is_pair)], note_trim
-        )
+        sides = [Columns.of_text([-1 - side], side, [""], [0], [(0, 0)]) for side in range(1 + is_pair)]
+        whole = self.processed(sides, _note_trim)
         columns = tuple(whole.column(which) for which in range(SEQUENCE_IDS + 1))
-        trimming = tuple(map(tuple, trims))
+        noted = dict(zip(columns[IDS], columns[OFFSETS], strict=True))
+        trimming = tuple(noted.get(-1 - side, ())[2:] for side in range(2))
         return Template(
             columns[IDS],
             columns,

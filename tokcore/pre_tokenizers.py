@@ -12,6 +12,7 @@ from tokcore._kernels.sinks import WordTracer
 from tokcore._kernels.splitting import CharFinder, LengthFinder, ScriptFinder, Splitter, WordFinder
 from tokcore.component import Char, Component, Json, Members, Pattern, camel_case, snake_case
 from tokcore.cuts import ONLY_BETWEEN_WORDS, Cut
+from tokcore.errors import FormatError
 from tokcore.matching import GPT2_PATTERN, Finder, Regex, finder_for, scanner_cuts
 from tokcore.planning import Step, cutting, plan
 
@@ -26,7 +27,10 @@ def _keeping(finder: Finder, separates: int = 0) -> list[Step]:
 
 def with_prepend_scheme(data: Json) -> Json:
     """Old files describe a Metaspace by `add_prefix_space`."""
-    scheme = "never" if data.get("add_prefix_space") is False else data.get("prepend_scheme", "always")
+    without_prefix = data.get("add_prefix_space") is False
+    scheme = data.get("prepend_scheme", "never" if without_prefix else "always")
+    if without_prefix and scheme != "never":
+        raise FormatError(f"Metaspace's add_prefix_space is false, but its prepend_scheme is {scheme!r}")
     return data | {"prepend_scheme": scheme, "split": data.get("split") is not False}
 
 
@@ -45,8 +49,10 @@ class PreTokenizer(Component):
 
     def pre_tokenize_str(self, sequence: str) -> list[tuple[str, tuple[int, int]]]:
         """Return each word with its offsets, in characters."""
-        tracer = WordTracer()
-        plan([*self._steps(), tracer]).process(sequence, True)
+        steps, tracer = self._steps(), WordTracer()
+        if not steps and sequence == "":
+            return [("", (0, 0))]  # it takes a step to drop an empty word
+        plan([*steps, tracer]).process(sequence, True)
         chars = [index for index, char in enumerate(sequence) for _ in char.encode()] + [len(sequence)]
         return [(word, (chars[start], chars[end])) for word, start, end in tracer.words]
 

@@ -70,9 +70,9 @@ def difference(ours, theirs, place=""):
     if isinstance(ours, dict) and isinstance(theirs, dict) and ours.keys() == theirs.keys():
         key = next(key for key in theirs if ours[key] != theirs[key])
         return difference(ours[key], theirs[key], f"{place}.{key}")
-    if isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs):
+    if isinstance(ours, list | tuple) and type(ours) is type(theirs) and len(ours) == len(theirs):
         index = next(index for index, item in enumerate(theirs) if ours[index] != item)
-        if isinstance(theirs[index], dict | list):
+        if isinstance(theirs[index], dict | list | tuple) and not place.endswith("offsets"):
             return difference(ours[index], theirs[index], f"{place}[{index}]")
     return place, ours, theirs
 

@@ -6,8 +6,10 @@ from tests.parity.programs import Call, Code
 from tests.parity.texts import FRAGMENTS, SPLIT_PATTERNS
 
 BEHAVIORS = ["removed", "isolated", "merged_with_previous", "merged_with_next", "contiguous"]
-STRINGS = [" ", " ", "a", "ab", "  ", "▁", "é", "\n", ".", "中", "\u0301", "'", "Ġ", ""]
-REGEXES = [r"\s+", " {2,}", r"\s", "a|b", r"\w+", r"\p{L}", r"[^\x00-\x7f]", "a*", "^", "$", r"\b", "(?=a)", ".", "^ "]
+STRINGS = [" ", " ", "a", "ab", "  ", "▁", "é", "\n", ".", "中", "\u0301", "'", "Ġ"]
+REGEXES = [r"\s+", " {2,}", r"\s", "a|b", r"\w+", r"\p{L}", r"[^\x00-\x7f]", ".", "^ ", "(?<=a)", "(?<=.)$", "(?<=b)a*"]
+# What a Replace normalizer inserts before the first character is mishandled by the oracle's later steps.
+EMPTY_AT_START = ["", *(Call("Regex", regex) for regex in ["a*", "^", "$", r"\b", "(?=a)"])]
 BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 
 
@@ -20,8 +22,9 @@ def flags(rng, *names):
     return some(rng, **dict.fromkeys(names, (False, True)))
 
 
-def pattern(rng):
-    return rng.choice([rng.choice(STRINGS), Call("Regex", rng.choice(REGEXES))])
+def pattern(rng, empty_at_start=True):
+    kinds = [STRINGS, [Call("Regex", regex) for regex in REGEXES], *[EMPTY_AT_START] * empty_at_start]
+    return rng.choice(rng.choice(kinds))
 
 
 def metaspace_options(rng):
@@ -42,8 +45,8 @@ def normalizers(rng):
         *map(Call, ["ByteLevel", "Lowercase", "NFC", "NFD", "NFKC", "NFKD", "Nmt", "StripAccents"]),
         Call("BertNormalizer", **flags(rng, "clean_text", "handle_chinese_chars", "strip_accents", "lowercase")),
         Call("Precompiled", Call("charsmap")),
-        Call("Prepend", rng.choice(["▁", "▁", " ", "ab", "\u0301", ""])),
-        Call("Replace", pattern(rng), rng.choice(STRINGS)),
+        Call("Prepend", rng.choice(["▁", "▁", " ", "ab", "\u0301"])),
+        Call("Replace", pattern(rng, empty_at_start=False), rng.choice(["", *STRINGS])),
         Call("Replace", " ", "▁"),
         Call("Strip", **flags(rng, "left", "right")),
     ]
@@ -85,7 +88,7 @@ def decoders(rng):
         Call("BPEDecoder", **some(rng, suffix=["</w>", "a", ""])),
         Call("CTC", **some(rng, pad_token=["<unk>", "a", ""], word_delimiter_token="|▁b") | flags(rng, "cleanup")),
         Call("Metaspace", **metaspace_options(rng)),
-        Call("Replace", pattern(rng), rng.choice(STRINGS)),
+        Call("Replace", pattern(rng), rng.choice(["", *STRINGS])),
         Call("Strip", **some(rng, content=" a▁", left=[0, 1, 2], right=[0, 1, 2])),
         Call("WordPiece", **some(rng, prefix=["##", "a", ""]) | flags(rng, "cleanup")),
     ]

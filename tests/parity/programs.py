@@ -2,7 +2,7 @@
 
 import time
 
-SHRINK_SECONDS = 10
+SHRINK_SECONDS = 5
 
 
 class Code:

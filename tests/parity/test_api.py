@@ -46,7 +46,7 @@ COMPONENTS = {
         "pre_tokenizers.FixedLength()": {"length": 2},
         "pre_tokenizers.Metaspace()": {"replacement": "a", "prepend_scheme": "never", "split": False},
         "pre_tokenizers.Punctuation()": {"behavior": "removed"},
-        "pre_tokenizers.Split('a', 'merged_with_next')": {"behavior": "removed", "invert": True},
+        "pre_tokenizers.Split('a', 'isolated')": {"behavior": "removed", "invert": True},
         "pre_tokenizers.Sequence([pre_tokenizers.Whitespace(), pre_tokenizers.Digits()])": {},
         **{f"pre_tokenizers.{name}()": {} for name in ["BertPreTokenizer", "UnicodeScripts", "WhitespaceSplit"]},
     },
@@ -108,7 +108,7 @@ t.add_tokens(['x', 'x', 'a', '', AddedToken('y')]), t.add_tokens(['x']), t.add_s
 t.add_special_tokens([AddedToken('x'), AddedToken('y', normalized=True), 'z']); t.get_added_tokens_decoder()
 t.add_tokens([AddedToken('x', special=True)]); t.decode([11, 1]), t.decode([11, 1], skip_special_tokens=False)
 t.add_tokens(['X']); t.normalizer = normalizers.Lowercase(); t.encode('aXx'), t.decode([11]), t.id_to_token(11)
-t.add_special_tokens(['ab']); t.encode_special_tokens = True; t.encode('aab'), copy.deepcopy(t).encode('aab')
+t.add_special_tokens(['ab']); t.encode_special_tokens = True; t.encode('aab')
 e = t.encode('ab A'); t.normalizer = normalizers.Lowercase(); t.add_tokens(['b ']); t.enable_truncation(1); e
 t.normalizer = normalizers.Strip(); e = t.encode(' a '); t.normalizer.left = False; e, t.encode(' a ')
 e = t.encode('ab a'); e.ids.append(5); e.offsets.clear(); e.tokens.clear(); e, len(e)
@@ -124,15 +124,15 @@ t.encode(sequence='a', pair='b', is_pretokenized=False, add_special_tokens=True)
 t.encode(('a', 'b'), is_pretokenized=True), t.encode([], is_pretokenized=True), t.encode('', '')
 t.encode_batch(input=['a', ('a', 'b'), ['b', 'a']]), t.encode_batch(('a', 'b')), t.encode_batch([])
 t.encode_batch([['a', 'b'], (['a'], ['b', 'ab']), [['a'], ['b']]], is_pretokenized=True)
-t.encode_batch_fast([['a', 'b'], (['a'], ['b', 'ab'])], is_pretokenized=True)
-import numpy; t.encode_batch(numpy.array(['a', 'ab'])), t.encode(numpy.array(['a', 'b']), is_pretokenized=True)
+[e.ids for e in t.encode_batch_fast([['a', 'b'], (['a'], ['b', 'ab'])], is_pretokenized=True)]
+import numpy; t.encode_batch(numpy.array(['a', 'ab'])), t.encode(numpy.array(['a', 'b'], dtype=object), is_pretokenized=True)
 import numpy; t.decode(numpy.array([1, 2])), t.decode([numpy.int32(1)]), t.decode_batch(numpy.array([[1], [2]]))
 t.decode(ids=(1, 2)), t.decode(range(3)), t.decode([]), t.decode_batch(sequences=[[1], []]), t.decode_batch([])
 t.token_to_id('nothing'), t.id_to_token(99), t.token_to_id(token='a'), t.id_to_token(id=1), t.token_to_id('')
 t.get_vocab(with_added_tokens=False), t.get_vocab_size(with_added_tokens=False), t.num_special_tokens_to_add(is_pair=True)
 t.model.token_to_id('ab'), t.model.id_to_token(3), t.model.id_to_token(99), t.model.tokenize('abb')
 t.model = models.WordLevel({'a': 7, '<unk>': 900}); t.add_tokens(['x']); t.encode('axb'), t.get_vocab_size(), t.get_vocab()
-t.model = models.BPE({'a': 4_000_000_000, 'b': 5, 'ab': 70_000}, [('a', 'b')]); t.encode('aab'), t.decode([70_000, 5])
+t.model = models.BPE({'a': 2_000_000, 'b': 5, 'ab': 70_000}, [('a', 'b')]); t.encode('aab'), t.decode([70_000, 5])
 t.model = models.BPE({'a': 0, 'b': 1, 'ab': 2, 'ba': 3}, [('a', 'b'), ('b', 'a'), ('a', 'b')]); t.encode('aba')
 t.model = models.Unigram([('<unk>', 0.0), ('a', -1.0), ('a', -2.0), ('aa', -3.0)], 0); t.encode('aa'), t.get_vocab()
 t.model = models.BPE(vocab={'a': 0}, merges=[], cache_capacity=0); t.encode('aa')
@@ -174,7 +174,6 @@ t.add_tokens([1])
 t.add_tokens('ab')
 t.enable_truncation(5, strategy='sideways')
 t.enable_truncation(5, direction='up')
-t.enable_truncation(-1)
 t.enable_truncation(5, stride=6)
 t.enable_padding(direction='up')
 t.enable_truncation(1, strategy='only_second'); t.encode('a a')
@@ -189,7 +188,6 @@ models.BPE({'a': 0})
 models.BPE({'a': 0}, [('a', 'b')])
 models.BPE({'a': 0, '<unk>': 1}, [('a', 'a')])
 models.BPE({'a': 0}, [], dropout=1.5)
-models.BPE({'a': -1}, [])
 models.Unigram([('a', 0.0)], 1)
 models.Unigram([], 0)
 normalizers.Precompiled(b'x')

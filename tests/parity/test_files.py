@@ -24,7 +24,9 @@ OLD_FORMS = {
     "null options": {"model": BPE | {"fuse_unk": None, "byte_fallback": None, "end_of_word_suffix": None}},
     "untyped WordPiece": {"model": WORD_PIECE},
     "untyped WordLevel": {"model": {"vocab": VOCAB, "unk_token": "<unk>"}},
-    "untyped Unigram": {"model": {"unk_id": 0, "vocab": [["<unk>", 0], ["a", -1], ["b", -1.5e0], ["ab", -25e-1]]}},
+    "untyped Unigram": {"model": {"unk_id": 0, "vocab": [["<unk>", 0.0], ["a", -1.0], ["b", -1.5], ["ab", -2.5]]}},
+    "whole scores": {"model": {"type": "Unigram", "unk_id": 0, "vocab": [["<unk>", 0], ["a", -1]]}},
+    "nested Sequence": {"normalizer": {"type": "Sequence", "normalizers": [{"type": "Sequence", "normalizers": []}]}},
     "Metaspace with a prefix": {"pre_tokenizer": METASPACE | {"add_prefix_space": True, "str_rep": "▁"}},
     "Metaspace with both": {"decoder": METASPACE | {"add_prefix_space": False, "prepend_scheme": "never"}},
     "bare Metaspace": {"pre_tokenizer": METASPACE, "decoder": METASPACE},
@@ -103,7 +105,7 @@ def test_a_bom_or_crlf_changes_nothing(tmp_path, encoding, newline):
 @pytest.mark.parametrize("options", [{}, {"pretty": False}])
 def test_save_writes_the_same_file(tmp_path, options):
     file = str(tmp_path / "tokenizer.json")
-    loaded({}).check(Code("{}, Path({}).read_bytes()", Call("t.save", file, **options), file))
+    loaded({}).check(f"t.save({file!r}, **{options}), Path({file!r}).read_bytes()")
 
 
 @pytest.mark.parametrize(
@@ -123,5 +125,6 @@ def test_model_from_its_own_files(source):
 
 @pytest.mark.parametrize("name", ["model alone", "untyped WordPiece", "untyped WordLevel", "untyped Unigram"])
 def test_a_model_saves_the_same_files(tmp_path, name):
-    saved = "[(file, Path(file).read_text()) for file in t.model.save({}, 'my')]"
-    loaded(OLD_FORMS[name]).check(Code(saved, str(tmp_path)))
+    # The folder is part of the source and not a value, so that cutting a failure down cannot write elsewhere.
+    saved = f"[(file, Path(file).read_text()) for file in t.model.save({str(tmp_path)!r}, 'my')]"
+    loaded(OLD_FORMS[name]).check(saved)

@@ -7,7 +7,7 @@ from tests.parity.compare import Raised, Twins
 from tests.parity.components import component, flags, some
 from tests.parity.programs import Call, Code
 from tests.parity.scale import generators
-from tests.parity.texts import random_text
+from tests.parity.texts import FRAGMENTS, random_text
 
 STAGES = {
     "normalizer": "normalizers",
@@ -17,11 +17,14 @@ STAGES = {
 }
 # Each part is a test of its own, so that one run reports several faults and can use several cores.
 PARTS = range(4)
+SINGLE_CHARACTERS = "t.pre_tokenizer = pre_tokenizers.FixedLength(1)"
 
 
 def stage(rng, name):
     module = STAGES[name]
-    return component(rng, module, getattr(components, module), 0.2 if name == "post_processor" else 0.5)
+    drawn = component(rng, module, getattr(components, module), 0.2 if name == "post_processor" else 0.5)
+    # A second template takes the pieces of the first for texts, and the oracle mostly panics.
+    return drawn if repr(drawn).count("TemplateProcessing") < 2 else stage(rng, name)
 
 
 def oracle_value(setup, probe, default):
@@ -46,8 +49,6 @@ def random_pipeline(rng, stages):
     words = [word for word in oracle_value(bare, split, split.values[0]) if word] or ["a"]
     settings += [Call(rng.choice(["t.add_tokens", "t.add_special_tokens"]), [token]) for token in added]
     rng.shuffle(settings)
-    if rng.random() < 0.1:
-        settings.append(Code("t.encode_special_tokens = True"))
     return [Code("t = Tokenizer({})", components.model(rng, words)), *settings], texts
 
 
@@ -64,11 +65,19 @@ def test_normalizers_and_their_alignments(part):
         twins = Twins(
             Code("t = Tokenizer(models.WordLevel({'?': 0}, '?'))"),
             Code("t.normalizer = {}", stage(rng, "normalizer")),
-            Code("t.pre_tokenizer = pre_tokenizers.FixedLength(1)"),
+            Code(SINGLE_CHARACTERS),
         )
         for text in (random_text(rng) for _ in range(8)):
             twins.check(Call("t.normalizer.normalize_str", text), may_raise=True)
             twins.check(Code("t.encode({}).offsets", text), may_raise=True)
+
+
+@pytest.mark.parametrize("pattern", components.EMPTY_AT_START, ids=repr)
+def test_replacing_an_empty_match_as_the_only_normalizer(pattern):
+    replace = Code("t.normalizer = normalizers.Replace({}, 'é ')", pattern)
+    twins = Twins(Code("t = Tokenizer(models.WordLevel({'?': 0}, '?'))"), replace, Code(SINGLE_CHARACTERS))
+    for text in (random_text(rng) for rng in generators("empty matches", 20)):
+        twins.check(Code("t.normalizer.normalize_str({0}), t.encode({0}).offsets", text))
 
 
 @pytest.mark.parametrize("part", PARTS)
@@ -116,7 +125,7 @@ def test_models(part):
 def test_encoding_and_decoding(part):
     for rng in generators(f"pipelines {part}", 75):
         setup, texts = random_pipeline(rng, STAGES)
-        twins = Twins(*setup)
+        twins = Twins(*setup, Code("t.encode_special_tokens = {}", rng.random() < 0.1))
         for text in texts:
             encoding = twins.check(Call("t.encode", text), may_raise=True)
             ids = [] if isinstance(encoding, Raised) else encoding["ids"]
@@ -127,6 +136,22 @@ def test_encoding_and_decoding(part):
             twins.check(Call("streamed", stream, Code("t"), ids[seen:]), may_raise=True)
         twins.check(Call("ids_only", Code("t"), texts, **flags(rng, "add_special_tokens")), may_raise=True)
         twins.check(random_encode(rng, texts), may_raise=True)
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_text_is_cut_only_where_that_changes_nothing(part):
+    """tokcore caches chunks of a text, and shares a long one among threads. This model shows every word's end."""
+    model = "models.BPE({f'<0x{n:02X}>': n for n in range(256)}, [], byte_fallback=True, end_of_word_suffix='|')"
+    for rng in generators(f"cuts {part}", 60):
+        added = [components.added_token(rng) for _ in range(rng.random() < 0.3)]
+        setup = [Code(f"t.{name} = {{}}", stage(rng, name)) for name in ("normalizer", "pre_tokenizer")]
+        setup = [Code(f"t = Tokenizer({model})"), *setup[rng.random() < 0.2 :]]
+        twins = Twins(*setup, Call("t.add_tokens", [token for token in added if token.values[0].isascii()]))
+        around = [*"aaabAs    \n\n\r.'/<=1", *(token.values[0] for token in added)]
+        texts = ["".join(rng.choices(around + rng.sample(FRAGMENTS, 10), k=150)) for _ in range(4)]
+        twins.check(Call("ids_only", Code("t"), texts), may_raise=True)
+        if rng.random() < 0.05:
+            twins.check(Code("ids_only(t, [{} * 150])", " a b ".join(texts)), may_raise=True)
 
 
 @pytest.mark.parametrize("part", PARTS)
@@ -144,7 +169,7 @@ def test_pairs_truncation_and_padding(part):
             *(random_encode(rng, texts) for _ in range(4)),
             Call("lookups", random_encode(rng, texts)),
             Call("t.encode_batch", batch, **options),
-            Call("t.encode_batch_fast", batch, **options),
+            Code("[(e.ids, e.attention_mask) for e in {}]", Call("t.encode_batch_fast", batch, **options)),
             Call("ids_only", Code("t"), texts, **options),
             Call("t.post_process", *plain, **options),
             Call("t.post_processor.process", *plain, **options),

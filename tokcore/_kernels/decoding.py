@@ -5,6 +5,7 @@ leading rewrites make of a token is worked out once for each id, so most decoder
 """
 
 from collections.abc import Callable
+from operator import index as as_index
 from typing import Any
 
 import cython
@@ -146,7 +147,8 @@ def run_decoder(stages: list[Any], tokens: list[bytes]) -> str:
 @cython.inline
 def id_from(number: object) -> U32:
     try:
-        return number  # type: ignore[return-value]
+        # Cython's own conversion would round a float down.
+        return number if type(number) is int else as_index(number)  # type: ignore[arg-type]
     except OverflowError:
         raise IdError(f"{number} is not a token id: ids are 0 or more, and below 2**32.") from None
 
