@@ -8,7 +8,7 @@ import cython
 from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memcmp, memcpy, memset
 from cython.cimports.tokcore._kernels.memory import allocate_table, append, hash_bytes, load_few, release, reserve
-from cython.cimports.tokcore._kernels.primitives import load64, lowest_bit, store64
+from cython.cimports.tokcore._kernels.primitives import load64, lowest_bit, prefetch, store64
 from cython.cimports.tokcore._kernels.structs import (
     INLINE_VALUES,
     SHORT_KEY,
@@ -21,6 +21,7 @@ from cython.cimports.tokcore._kernels.structs import (
     Size,
     Text,
     U32s,
+    U64s,
 )
 
 LONGEST_KEY = cython.declare(Size, 96)
@@ -36,8 +37,8 @@ LONG = cython.declare(U64, 0x80 << 56)
 SPILLED = cython.declare(U64, 0xFF << 56)
 
 # For each length, the masks that keep that many of 16 bytes.
-key_masks = cython.declare(U64[32])
-key_masks[:] = [(1 << 8 * length) - 1 >> half & (1 << 64) - 1 for length in range(16) for half in (0, 64)]
+key_masks = cython.declare(U64[34])
+key_masks[:] = [(1 << 8 * length) - 1 >> half & (1 << 64) - 1 for length in range(16) for half in (0, 64)] + [0, 0]
 
 
 @cython.cfunc
@@ -182,23 +183,40 @@ def remember(cache: CacheRef, kind: cython.int, text: Text, length: Size, out: B
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def recall_chunks(cache: CacheRef, text: Text, cuts: U32s, index: Size, count: Size, out: BufferRef) -> Size:
-    """Append the ids of the chunks text[cuts[i]:cuts[i + 1]] from `index` on, while each is short and at home.
+def expect_chunks(cache: CacheRef, text: Text, cuts: U32s, count: Size, keys: U64s) -> cython.void:
+    """Work out the keys of the chunks text[cuts[i]:cuts[i + 1]], and start loading their entries.
 
-    Return the first one that is not. Needs 16 readable bytes at each short chunk, and 16 bytes of room for each.
+    A long chunk gets a key that nothing has. Needs 16 readable bytes before each chunk's end, and after it.
+    """
+    entries: CacheEntryRef = cache.entries
+    shift: cython.int = cache.shift
+    index: Size
+    for index in range(count):
+        length: U64 = min(cython.cast(U64, cuts[index + 1] - cuts[index]), SHORT_KEY + 1)
+        chunk: Text = text + cuts[index + 1] - length
+        low: U64 = load64(chunk) & key_masks[2 * length]
+        high: U64 = load64(chunk + 8) & key_masks[2 * length + 1] | length << 56
+        keys[2 * index] = low
+        keys[2 * index + 1] = high
+        prefetch(entries + home_of(low, high, shift))
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def recall_chunks(cache: CacheRef, keys: U64s, index: Size, count: Size, out: BufferRef) -> Size:
+    """Append the ids of the chunks from `index` on, while each is at home, and return the first that is not.
+
+    Needs 16 bytes of room for each.
     """
     entries: CacheEntryRef = cache.entries
     shift: cython.int = cache.shift
     target: Bytes = out.data + out.size
     while index < count:
-        length: U64 = cuts[index + 1] - cuts[index]
-        if length > SHORT_KEY:
-            break
-        chunk: Text = text + cuts[index]
-        low: U64 = load64(chunk) & key_masks[2 * length]
-        high: U64 = load64(chunk + 8) & key_masks[2 * length + 1] | length << 56
+        low: U64 = keys[2 * index]
+        high: U64 = keys[2 * index + 1]
         entry: CacheEntryRef = entries + home_of(low, high, shift)
-        if entry.key_low != low or entry.key_high != high or entry.values_high >> 63:
+        if (entry.key_low ^ low) | (entry.key_high ^ high) | entry.values_high >> 63:
             break
         target += write_inline(entry, target)
         index += 1

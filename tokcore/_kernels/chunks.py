@@ -5,14 +5,14 @@ Only a chunk that is new goes through the steps that follow, so this one loop sp
 
 import cython
 from cython.cimports.libc.string import memcpy
-from cython.cimports.tokcore._kernels.cache import recall, recall_chunks, remember, worth_caching
+from cython.cimports.tokcore._kernels.cache import expect_chunks, recall, recall_chunks, remember, worth_caching
 from cython.cimports.tokcore._kernels.primitives import bytes_between, lowest_bit
 from cython.cimports.tokcore._kernels.steps import Step, Worker
 from cython.cimports.tokcore._kernels.structs import CHUNK, INLINE_VALUES, U8, U32, U64, Origins, Size, Text, U32s
 
 from tokcore.cuts import Cut
 
-WINDOW = cython.declare(Size, 2048)
+WINDOW = cython.declare(Size, 512)
 # Enough of the window before to hold a short chunk that began there.
 MARGIN = cython.declare(Size, 16)
 CASE_BIT = cython.declare(U8, 0x20)
@@ -110,8 +110,9 @@ class ChunkCache(Step):
             self.following.run(worker, text, length, origins)
             return
         # Vector loads read past the end of a text, so they read a copy with room around it.
-        window = cython.declare(U8[16 + 2048 + 80])
-        cuts = cython.declare(U32[2048 + 32])
+        window = cython.declare(U8[16 + 512 + 80])
+        cuts = cython.declare(U32[512 + 32])
+        keys = cython.declare(U64[2 * 512 + 2])
         window[MARGIN - 1] = 0
         cuts[0] = 0
         start: Size = 0
@@ -127,11 +128,10 @@ class ChunkCache(Step):
                 cuts[count] = length
             else:
                 worker.proceed(WINDOW)
+            expect_chunks(cython.address(worker.cache), copy, cuts, count, keys)
             index: Size = 0
             while worker.room(cython.address(worker.out), 4 * INLINE_VALUES * (count - index)):
-                index = recall_chunks(
-                    cython.address(worker.cache), copy, cuts, index, count, cython.address(worker.out)
-                )
+                index = recall_chunks(cython.address(worker.cache), keys, index, count, cython.address(worker.out))
                 if index == count:
                     break
                 self.encode_chunk(worker, text + cuts[index], cuts[index + 1] - cuts[index])

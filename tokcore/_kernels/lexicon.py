@@ -5,6 +5,7 @@ from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memcmp, memcpy
 from cython.cimports.tokcore._kernels.chars import as_str
 from cython.cimports.tokcore._kernels.memory import allocate_table, hash_bytes, release, reserve
+from cython.cimports.tokcore._kernels.primitives import prefetch
 from cython.cimports.tokcore._kernels.structs import RECORD_HEADER, U64, Bytes, RecordRef, Size, Text, U64s
 
 
@@ -84,6 +85,18 @@ class Lexicon:
         self.slots = slots
         self.shift = shift
         return True
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def expect(self, text: Text, length: Size, slot_is_loaded: cython.bint) -> cython.void:
+        """Start loading what `find` will need: first the slot, and on a second call the record."""
+        slot: U64s = self.slots + (hash_bytes(text, length) >> self.shift)
+        prefetch(
+            cython.cast(cython.p_void, record_in(self.records.data, slot[0]))
+            if slot_is_loaded
+            else cython.cast(cython.p_void, slot)
+        )
 
     @cython.cfunc
     @cython.nogil

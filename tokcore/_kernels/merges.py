@@ -5,11 +5,12 @@ from typing import Any
 
 import cython
 from cython.cimports.libc.stdlib import free
-from cython.cimports.libc.string import memchr, memcmp, memmove, memset
+from cython.cimports.libc.string import memchr, memcmp, memmove
 from cython.cimports.tokcore._kernels.chars import as_str
 from cython.cimports.tokcore._kernels.json_text import JsonReader, close_json, write_string
 from cython.cimports.tokcore._kernels.lexicon import text_of
-from cython.cimports.tokcore._kernels.memory import allocate_table, extend, release
+from cython.cimports.tokcore._kernels.memory import extend, release, zeroed
+from cython.cimports.tokcore._kernels.primitives import prefetch
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import (
     NO_RANK,
@@ -20,16 +21,18 @@ from cython.cimports.tokcore._kernels.structs import (
     U64,
     Buffer,
     BufferRef,
+    Bytes,
     Link,
     LinkRef,
     Merge,
     MergeRef,
     RecordRef,
+    Rule,
+    RuleRef,
     Size,
     Symbol,
     SymbolRef,
     Text,
-    U32s,
     U64s,
 )
 from cython.cimports.tokcore._kernels.vocabulary import Vocabulary
@@ -39,7 +42,8 @@ from tokcore.errors import FormatError
 FIRST_MIX = cython.declare(U64, 0x9E3779B97F4A7C15)
 SECOND_MIX = cython.declare(U64, 0xD6E8FEB86659FD93)
 EMPTY = cython.declare(U64, 2**64 - 1)
-MAX_EVICTIONS = cython.declare(Size, 500)
+# So many merges are read before any is looked up, so that their trips to memory overlap.
+READ_AHEAD = cython.declare(Size, 32)
 # Up to this length a linear scan beats the heap.
 LONGEST_SCAN = cython.declare(Size, 64)
 
@@ -48,20 +52,56 @@ LONGEST_SCAN = cython.declare(Size, 64)
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def slot_of(merges: "Merges", pair: U64, mix: U64) -> U64s:
-    return merges.slots + (((pair * mix) >> 32) * merges.slot_count >> 32)
+def filter_bits(hashed: U64) -> U64:
+    one: U64 = 1
+    return one << (hashed >> 14 & 63) | one << (hashed >> 20 & 63) | one << (hashed >> 26 & 63)
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def rank_of(merges: "Merges", left: U64, right: U64) -> U64:
-    """A cuckoo table: a pair lies in one of two slots, above its rank, so a look-up needs no branch."""
-    pair: U64 = left << PAIR_ID_BITS | right
-    first: U64 = slot_of(merges, pair, FIRST_MIX)[0] ^ pair << RANK_BITS
-    second: U64 = slot_of(merges, pair, SECOND_MIX)[0] ^ pair << RANK_BITS
-    return min(first, second, cython.cast(U64, NO_RANK))
+def hash_of(left: U64, right: U64) -> U64:
+    hashed: U64 = (left << PAIR_ID_BITS | right) * FIRST_MIX
+    return hashed ^ hashed >> 32
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def home_of(merges: "Merges", hashed: U64) -> RuleRef:
+    return merges.rules + ((hashed >> 32) * merges.slot_count >> 32)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def slot_for(merges: "Merges", left: U32, right: U32) -> RuleRef:
+    """Return the pair's rule, or the empty slot where it belongs."""
+    pair: U64 = cython.cast(U64, left) << PAIR_ID_BITS | right
+    rule: RuleRef = home_of(merges, hash_of(left, right))
+    while rule.key and rule.key >> RANK_BITS != pair:
+        rule = rule + 1 if rule + 1 < merges.rules + merges.slot_count else merges.rules
+    return rule
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def rate(merges: "Merges", links: LinkRef, at: U32, right: U32) -> U64:
+    """Return rank << 32 | at for the pair that starts at a link, and note what it merges to.
+
+    Most pairs have no rule. A Bloom filter that fits the processor's cache says so without a trip to memory.
+    """
+    hashed: U64 = hash_of(links[at].id, right)
+    if ~merges.filter[hashed >> merges.filter_shift] & filter_bits(hashed):
+        return EMPTY
+    rule: RuleRef = slot_for(merges, links[at].id, right)
+    links[at].product = rule.product
+    return ((rule.key & NO_RANK) - 1) << 32 | at if rule.key else EMPTY
 
 
 @cython.cfunc
@@ -69,7 +109,7 @@ def rank_of(merges: "Merges", left: U64, right: U64) -> U64:
 @cython.nogil
 @cython.exceptval(check=False)
 def push(heap: U64s, size: Size, key: U64) -> Size:
-    if key >> 32 == NO_RANK:
+    if key == EMPTY:
         return size
     at: Size = size
     while at and heap[(at - 1) >> 1] > key:
@@ -113,15 +153,15 @@ def random_fraction(worker: Worker) -> cython.double:
 def join(merges: "Merges", links: LinkRef, keys: U64s, key: U64) -> cython.void:
     """Apply a merge. keys[i] is rank << 32 | i for the pair that starts at link i."""
     at: U32 = cython.cast(U32, key)
-    product: U32 = cython.cast(U32s, merges.products.data)[key >> 32]
+    product: U32 = links[at].product
     before: U32 = links[at].before
     after: U32 = links[links[at].after].after
     keys[links[at].after] = EMPTY
     links[at].id = product
     links[at].after = after
     links[after].before = at
-    keys[at] = rank_of(merges, product, links[after].id) << 32 | at
-    keys[before] = rank_of(merges, links[before].id, product) << 32 | before
+    keys[at] = rate(merges, links, at, links[after].id)
+    keys[before] = rate(merges, links, before, product)
 
 
 @cython.cfunc
@@ -137,7 +177,7 @@ def merge_by_scan(merges: "Merges", links: LinkRef, keys: U64s, count: Size) -> 
         for at in range(1, count, 2):
             odd = min(odd, keys[at])
             even = min(even, keys[at + 1])
-        if min(even, odd) >> 32 >= NO_RANK:
+        if min(even, odd) == EMPTY:
             return
         join(merges, links, keys, min(even, odd))
 
@@ -183,64 +223,92 @@ class Merges:
         reader: JsonReader = JsonReader(json)
         if not reader.take(ord("[")):
             raise FormatError("the merges must be a list")
-        dropped: Size = len(prefix.encode())
-        index: Size = 0
         try:
-            while not reader.take(ord("]")):
-                middle: Size = self.read_pair(reader)
-                if middle < reader.text.size or middle == 0 or memcmp(reader.text.data, b"#version", min(middle, 8)):
-                    text: cython.p_uchar = reader.text.data
-                    rest: Size = reader.text.size - middle
-                    pair: Merge = Merge(self.id_in_merge(text, middle), self.id_in_merge(text + middle, rest))
-                    if dropped:
-                        rest = max(rest - dropped, 0)
-                        memmove(text + middle, text + reader.text.size - rest, rest)
-                    product: U32 = self.id_in_merge(text, middle + rest)
-                    extend(cython.address(self.pairs), cython.address(pair), 8)
-                    extend(cython.address(self.products), cython.address(product), 4)
-                    self.count += 1
-                index += 1
+            while reader.peek() != ord("]"):
+                self.read_some(reader, len(prefix.encode()))
         except FormatError as error:
-            raise FormatError(f"{place_of(index)}: {error}") from None
+            raise FormatError(f"{place_of(self.place)}: {error}") from None
         if self.count >= NO_RANK:
             raise FormatError(f"{self.count:,} merges are over the limit of {NO_RANK - 1:,}")
-        self.slot_count = 5 * self.count // 2 + 16
-        while True:
-            self.slots = cython.cast(U64s, allocate_table(8 * self.slot_count))
-            if self.slots == cython.NULL:
-                raise MemoryError
-            if self.fill():
-                return
-            free(self.slots)
-            self.slot_count += self.slot_count // 4
+        self.slot_count = 3 * self.count // 2 + 16
+        self.rules = cython.cast(RuleRef, zeroed(self.slot_count * cython.sizeof(Rule)))
+        self.filter_shift = 64 - (self.count // 10 + 2).bit_length()
+        self.filter = cython.cast(U64s, zeroed(8 << (64 - self.filter_shift)))
+        self.fill()
 
     def __dealloc__(self) -> None:
-        free(self.slots)
+        free(self.rules)
+        free(self.filter)
         release(cython.address(self.pairs))
-        release(cython.address(self.products))
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def read_some(self, reader: JsonReader, prefix_length: Size) -> cython.int:
+        bounds = cython.declare(Size[2 * 32 + 1])
+        places = cython.declare(Size[32])
+        count: Size = 0
+        bounds[0] = reader.text.size = 0
+        while count < READ_AHEAD and reader.peek() != ord("]"):
+            middle: Size = self.read_pair(reader)
+            if middle:
+                places[count] = self.place
+                bounds[2 * count + 1], bounds[2 * count + 2] = middle - 1, reader.text.size
+                count += 1
+            self.place += 1
+        text: Bytes = reader.text.data
+        at: Size
+        for stage in range(2):
+            for at in range(2 * count):
+                self.vocabulary.lexicon.expect(text + bounds[at], bounds[at + 1] - bounds[at], stage)
+        next_place: Size = self.place
+        for at in range(count):
+            self.place = places[at]
+            left: Bytes = text + bounds[2 * at]
+            right: Bytes = text + bounds[2 * at + 1]
+            rest: Size = bounds[2 * at + 2] - bounds[2 * at + 1]
+            pair: Merge = Merge(self.id_in_merge(left, right - left), self.id_in_merge(right, rest), 0)
+            if prefix_length:
+                memmove(right, right + min(prefix_length, rest), max(rest - prefix_length, 0))
+            pair.product = self.product_id(left, right - left + max(rest - prefix_length, 0))
+            extend(cython.address(self.pairs), cython.address(pair), cython.sizeof(Merge))
+            self.count += 1
+        self.place = next_place
+        return 0
+
+    @cython.cfunc
+    @cython.exceptval(0, check=True)
+    def product_id(self, text: Text, length: Size) -> U32:
+        """Merges mostly make tokens in the order of their ids, which spares a look-up."""
+        last: U32 = cython.cast(MergeRef, self.pairs.data)[self.count - 1].product if self.count else 0
+        id: U32
+        for id in range(last, last + 2):
+            record: RecordRef = self.vocabulary.record_of(id)
+            if record and record.length == length and memcmp(text_of(record), text, length) == 0:
+                return record.value
+        return self.id_in_merge(text, length)
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
     def read_pair(self, reader: JsonReader) -> Size:
-        """Leave both tokens in the reader's text, and return the length of the first. A header is left whole."""
-        reader.text.size = 0
-        middle: Size
+        """Add both tokens to the reader's text, and return 1 + where the second starts. Return 0 for a header."""
+        start: Size = reader.text.size
         if reader.take(ord("[")):
-            middle = reader.read_string()
+            middle: Size = start + reader.read_string()
             reader.read_string()
             if not reader.take(ord("]")):
                 raise FormatError("a merge is two tokens, not more")
-            return middle
+            return 1 + middle
         length: Size = reader.read_string()
-        text: cython.p_uchar = reader.text.data
+        text: Bytes = reader.text.data + start
         if length >= 8 and memcmp(text, b"#version", 8) == 0:
-            return length
-        space: cython.p_uchar = cython.cast(cython.p_uchar, memchr(text, ord(" "), length))
+            reader.text.size = start
+            return 0
+        space: Bytes = cython.cast(Bytes, memchr(text, ord(" "), length))
         if space == cython.NULL or memchr(space + 1, ord(" "), text + length - space - 1):
             raise FormatError(f"{as_str(text, length)!r} is not two tokens with one space between them")
         memmove(space, space + 1, text + length - space - 1)
         reader.text.size -= 1
-        return space - text
+        return 1 + space - reader.text.data
 
     @cython.cfunc
     @cython.exceptval(0, check=True)
@@ -255,28 +323,20 @@ class Merges:
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def fill(self) -> cython.bint:
-        """Return False if the table is too small. A pair that is listed twice has its later rank."""
-        memset(self.slots, 0xFF, 8 * self.slot_count)
+    def fill(self) -> cython.void:
+        """A pair that is listed twice has its later rank."""
         pairs: MergeRef = cython.cast(MergeRef, self.pairs.data)
         rank: Size
         for rank in range(self.count):
-            pair: U64 = cython.cast(U64, pairs[rank].left) << PAIR_ID_BITS | pairs[rank].right
-            entry: U64 = pair << RANK_BITS | rank
-            slot: U64s = slot_of(self, pair, FIRST_MIX)
-            other: U64s = slot_of(self, pair, SECOND_MIX)
-            if other[0] >> RANK_BITS == pair or (other[0] == EMPTY and slot[0] >> RANK_BITS != pair):
-                slot = other
-            entry, slot[0] = slot[0], entry
-            evictions: Size = 0
-            while entry != EMPTY and (evictions or entry >> RANK_BITS != pair):
-                other = slot_of(self, entry >> RANK_BITS, FIRST_MIX)
-                slot = slot_of(self, entry >> RANK_BITS, SECOND_MIX) if other == slot else other
-                entry, slot[0] = slot[0], entry
-                evictions += 1
-                if evictions > MAX_EVICTIONS:
-                    return False
-        return True
+            ahead: Merge = pairs[min(rank + READ_AHEAD, self.count - 1)]
+            prefetch(home_of(self, hash_of(ahead.left, ahead.right)))
+            pair: Merge = pairs[rank]
+            hashed: U64 = hash_of(pair.left, pair.right)
+            self.filter[hashed >> self.filter_shift] |= filter_bits(hashed)
+            rule: RuleRef = slot_for(self, pair.left, pair.right)
+            self.repeats |= rule.key != 0
+            rule.key = (cython.cast(U64, pair.left) << PAIR_ID_BITS | pair.right) << RANK_BITS | (rank + 1)
+            rule.product = pair.product
 
     @cython.cfunc
     @cython.nogil
@@ -293,13 +353,13 @@ class Merges:
         heap: U64s = keys + count + 2
         links: LinkRef = cython.cast(LinkRef, heap + 4 * count)
         # A link at either end that merges with nothing spares the loop its edge cases.
-        links[0] = Link(NO_SYMBOL, 0, 1)
-        links[count + 1] = Link(NO_SYMBOL, count, 0)
+        links[0] = Link(NO_SYMBOL, 0, 0, 1)
+        links[count + 1] = Link(NO_SYMBOL, 0, count, 0)
         at: Size
         for at in range(1, count + 1):
-            links[at] = Link(symbols[at - 1].id, at - 1, at + 1)
+            links[at] = Link(symbols[at - 1].id, 0, at - 1, at + 1)
         for at in range(1, count):
-            keys[at] = rank_of(self, symbols[at - 1].id, symbols[at].id) << 32 | at
+            keys[at] = rate(self, links, at, symbols[at].id)
         keys[count] = EMPTY
         if count > LONGEST_SCAN or dropout:
             merge_by_heap(self, worker, links, keys, count, dropout, heap)
@@ -319,7 +379,7 @@ class Merges:
         try:
             extend(cython.address(out), b"[", 1)
             for rank in range(cython.cast(U64, self.count)):
-                if rank_of(self, pairs[rank].left, pairs[rank].right) == rank:
+                if not self.repeats or slot_for(self, pairs[rank].left, pairs[rank].right).key & NO_RANK == rank + 1:
                     left: RecordRef = self.vocabulary.record_of(pairs[rank].left)
                     right: RecordRef = self.vocabulary.record_of(pairs[rank].right)
                     extend(cython.address(out), b"[", 1)

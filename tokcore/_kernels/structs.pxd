@@ -115,7 +115,13 @@ cdef enum:
 cdef struct Merge:
     U32 left
     U32 right
+    U32 product
 ctypedef Merge *MergeRef
+
+cdef packed struct Rule:
+    U64 key  # left, right and 1 + rank; 0 in an empty slot
+    U32 product
+ctypedef Rule *RuleRef
 
 # A token of a word that is being merged, and where it ends: in bytes at first, then in initial symbols.
 cdef struct Symbol:
@@ -164,6 +170,7 @@ ctypedef Edges *EdgesRef
 
 cdef struct Link:
     U32 id
+    U32 product
     U32 before
     U32 after
 ctypedef Link *LinkRef

@@ -66,9 +66,10 @@ class Vocabulary:
         """Read {token: id, ...}, or [[token, score], ...] if `scored`. Needs valid JSON."""
         self.lexicon = Lexicon()
         try:
-            str(json, "utf-8")
+            about: Size = str(json, "utf-8").count(",")
         except UnicodeDecodeError as error:
             raise FormatError(f"the vocab is not UTF-8: {error.reason} at its byte {error.start}") from None
+        self.lexicon.make_room(min(about // 2 if scored else about, 1 << 20))
         reader: JsonReader = JsonReader(json)
         if not reader.take(ord("[") if scored else ord("{")):
             raise FormatError(
