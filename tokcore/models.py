@@ -12,7 +12,7 @@ from tokcore._kernels.bpe import BpeStep
 from tokcore._kernels.chars import byte_alphabet
 from tokcore._kernels.merges import Merges
 from tokcore._kernels.model import WordLevelStep, WordPieceStep
-from tokcore._kernels.rewriting import ByteMap
+from tokcore._kernels.rewriting import ByteMap, ByteOrigins
 from tokcore._kernels.trie import Trie
 from tokcore._kernels.unigram import UnigramStep
 from tokcore._kernels.vocabulary import Vocabulary
@@ -71,7 +71,7 @@ class Model(Component):
 
     @cached_property
     def _bare_pipeline(self) -> Any:
-        return self._pipeline([])
+        return self._pipeline([ByteOrigins()])
 
     @cached_property
     def _trie(self) -> Trie:

@@ -93,8 +93,15 @@ class Twins:
         """Return ours and the oracle's value of an expression, or of the setup if that failed."""
         if any(self.outcomes):
             return self.outcomes
-        source = repr(probe)
-        return [attempt(lambda scope=scope: eval(source, scope)) for scope in self.scopes]
+        # Compiling a long list of texts or ids would take longer than encoding it, so such lists go by name.
+        data = {
+            f"_{index}": value
+            for index, value in enumerate(probe.values)
+            if isinstance(value, list) and not any(isinstance(item, Code) for item in value)
+        }
+        values = [Code(f"_{index}") if f"_{index}" in data else value for index, value in enumerate(probe.values)]
+        source = repr(type(probe)(probe.text, *values, **probe.options))
+        return [attempt(lambda scope=scope: eval(source, scope | data)) for scope in self.scopes]
 
     def check(self, probe, may_raise=False):
         """Assert that both libraries agree on `probe`, and return the oracle's value."""

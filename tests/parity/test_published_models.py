@@ -1,5 +1,6 @@
 """The eleven models, and the pipelines of other families, agree with the oracle on real and on hostile text."""
 
+import gc
 import json
 import random
 
@@ -31,6 +32,14 @@ def twins(name, tmp_path_factory):
     return Twins(*families.setup(name, tmp_path_factory.getbasetemp()), shrink_setup=False)
 
 
+@pytest.fixture(autouse=True)
+def no_garbage_collection():
+    """The collector would visit each of millions of offsets, which make no cycles."""
+    gc.disable()
+    yield
+    gc.enable()
+
+
 def check_texts(twins, texts):
     """Compare the whole of each Encoding, the calls that give only ids, and the decoded text."""
     __tracebackhide__ = True
@@ -39,6 +48,7 @@ def check_texts(twins, texts):
     extra = twins.scopes[0]["ids_only"](twins.scopes[0]["t"], texts)
     if any(rows != ids for rows in extra.values()):  # This spares the oracle a second pass where all is well.
         twins.check(Call("ids_only", Code("t"), texts))
+        pytest.fail(f"A call that gives only ids was wrong the first time, and right the second, on {texts!r:.2000}")
     return ids
 
 

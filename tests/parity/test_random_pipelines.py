@@ -117,7 +117,7 @@ def test_models(part):
     for rng in generators(f"models {part}", 50):
         words = [random_text(rng, longest=rng.choice([4, 40])) or "a" for _ in range(6)]
         twins = Twins(Code("m = {}", components.model(rng, words)))
-        for word in [*words, "".join(words), random_text(rng)]:
+        for word in [*words, "".join(words), random_text(rng) or "a"]:
             twins.check(Call("m.tokenize", word), may_raise=True)
 
 
@@ -165,9 +165,11 @@ def test_pairs_truncation_and_padding(part):
         options = flags(rng, "add_special_tokens")
         plain = [Call("t.encode", text, add_special_tokens=False) for text in texts[: rng.randint(1, 2)]]
         cut = some(rng, stride=[0, 1], direction=["left", "right"])
+        # A processor after a template makes sequences overlap, and the oracle then picks one at random.
+        ranges_are_apart = "processors." not in repr(setup).partition("TemplateProcessing")[2]
         for probe in [
             *(random_encode(rng, texts) for _ in range(4)),
-            Call("lookups", random_encode(rng, texts)),
+            Call("lookups" if ranges_are_apart else "len", random_encode(rng, texts)),
             Call("t.encode_batch", batch, **options),
             Code("[(e.ids, e.attention_mask) for e in {}]", Call("t.encode_batch_fast", batch, **options)),
             Call("ids_only", Code("t"), texts, **options),

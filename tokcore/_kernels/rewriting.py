@@ -181,3 +181,18 @@ class Stripper(Step):
         start: Size = self.spaces.skip(text, 0, length, 1, True) if self.left else 0
         end: Size = self.spaces.skip_back(text, start, length) if self.right else length
         self.forward(worker, text, origins, start, end)
+
+
+@cython.final
+@cython.cclass
+class ByteOrigins(Step):
+    """As the first step, makes offsets count single bytes, where they would cover whole characters."""
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def run(self, worker: Worker, text: Text, length: Size, origins: Origins) -> cython.void:
+        at: Size
+        for at in range(length if origins else 0):
+            origins[at] = cython.cast(U64, at + 1) << 32 | at
+        self.following.run(worker, text, length, origins)
