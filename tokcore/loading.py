@@ -44,11 +44,12 @@ def load(
         return _converted(path, lambda content: tiktoken.convert(content, pattern, special_tokens))
     if pattern is not None or special_tokens is not None:
         raise FormatError(f"A pattern and special tokens can be given only for tiktoken's ranks, which {path} is not.")
-    if path.name in ("vocab.json", "merges.txt") or path.name.endswith("vocab.txt"):
+    name = path.name.lower()
+    if name in ("vocab.json", "merges.txt") or name.endswith("vocab.txt"):
         from tokcore.formats import vocab_files
 
-        return vocab_files.read_wordpiece(path) if "vocab.txt" in path.name else vocab_files.read_bpe(path.parent)
-    if path.suffix == ".json" or head.lstrip().startswith(b"{"):
+        return vocab_files.read_wordpiece(path) if "vocab.txt" in name else vocab_files.read_bpe(path.parent)
+    if name.endswith(".json") or head.lstrip().startswith(b"{"):
         return Tokenizer.from_file(str(path))
     if head.startswith(b"version https://git-lfs"):
         raise FormatError(f"{path} is a Git LFS pointer, not the file itself. Run `git lfs pull`.")

@@ -43,6 +43,11 @@ def test_bare_vocabularies_equal_their_tokenizer_json(oracle, lines, tmp_path, m
     assert_same(tokcore.load(files[-1]), oracle(model), lines[:50])
 
 
+def test_the_case_of_a_file_name_does_not_matter(tmp_path):
+    (tmp_path / "VOCAB.TXT").write_text("[UNK]\nhello\n")
+    assert tokcore.load(tmp_path / "VOCAB.TXT").encode_ids("hello") == [1]
+
+
 def test_settings_beside_a_vocabulary_are_used(tmp_path):
     (tmp_path / "vocab.txt").write_text("[UNK]\nhello\n")
     assert tokcore.load(tmp_path).encode_ids("Hello") == [1]
