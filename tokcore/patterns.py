@@ -1,7 +1,8 @@
 """Run the regular expressions of a tokenizer.json, which are written for Oniguruma, on the `regex` library."""
 
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, islice
 from operator import eq
 from time import process_time
 from typing import TYPE_CHECKING
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 # Ordinary split patterns need about a hundredth of this.
 BASE_SECONDS = 2.0
 SECONDS_PER_CHARACTER = 20e-6
+MATCHES_PER_BLOCK = 4096
 
 
 @lru_cache(maxsize=64)
@@ -32,18 +34,27 @@ def compile_pattern(pattern: str) -> "regex.Pattern[str]":
         raise FormatError(f"The pattern {pattern[:40]!r}… is nested too deeply.") from None
 
 
-def find_spans(compiled: "regex.Pattern[str]", text: str) -> list[int]:
-    """Return the start and end of each match in turn, in characters. An empty text has no match."""
-    if not text:
-        return []
+def find_spans(compiled: "regex.Pattern[str]", text: str) -> Iterator[int]:
+    """Give the start and end of each match in turn, in characters. An empty text has no match."""
+    return chain.from_iterable(_blocks_of_spans(compiled, text) if text else ())
+
+
+def _blocks_of_spans(compiled: "regex.Pattern[str]", text: str) -> Iterator[Sequence[int]]:
+    """A block at a time, which keeps memory small and lets other threads and Ctrl-C in."""
     from regex import Match
 
     seconds = BASE_SECONDS + SECONDS_PER_CHARACTER * len(text)
+    last_end = -1
     try:
         # Releasing the GIL around each match would cost more than a typical match does.
-        spans = list(chain.from_iterable(map(Match.span, compiled.finditer(text, concurrent=False, timeout=seconds))))
-        bounds = iter(spans)
-        return _search_in_turn(compiled, text, seconds) if any(map(eq, bounds, bounds)) else spans
+        spans = chain.from_iterable(map(Match.span, compiled.finditer(text, concurrent=False, timeout=seconds)))
+        while block := list(islice(spans, 2 * MATCHES_PER_BLOCK)):
+            bounds = iter(block)
+            if any(map(eq, bounds, bounds)):
+                yield from _search_in_turn(compiled, text, last_end, seconds)
+                return
+            last_end = block[-1]
+            yield block
     except (TimeoutError, MemoryError):
         raise EncodeError(
             f"A pattern of this tokenizer was stopped while backtracking over {len(text):,} characters. "
@@ -51,17 +62,18 @@ def find_spans(compiled: "regex.Pattern[str]", text: str) -> list[int]:
         ) from None
 
 
-def _search_in_turn(compiled: "regex.Pattern[str]", text: str, seconds: float) -> list[int]:
+def _search_in_turn(
+    compiled: "regex.Pattern[str]", text: str, last_end: int, seconds: float
+) -> Iterator[tuple[int, int]]:
     """Follow Oniguruma's rule for empty matches: drop one that touches the last match, and never retry there."""
     deadline = process_time() + seconds
-    spans: list[int] = []
-    position = 0
+    position = max(last_end, 0)
     while position <= len(text):
         match = compiled.search(text, position, concurrent=False, timeout=max(deadline - process_time(), 0))
         if match is None:
             break
         start, end = match.span()
-        if start < end or not spans or spans[-1] != end:
-            spans += start, end
+        if start < end or end != last_end:
+            yield start, end
+        last_end = end
         position = end + (start == end)
-    return spans

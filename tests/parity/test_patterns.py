@@ -18,7 +18,7 @@ def assert_same_matches(pattern, texts):
     split = tokenizers.pre_tokenizers.Split(tokenizers.Regex(pattern), "removed", invert=True)
     compiled = compile_pattern(pattern)
     for text in texts:
-        spans = find_spans(compiled, text)
+        spans = list(find_spans(compiled, text))
         marked = MARK.join(text[start:end] for start, end in zip([0, *spans[1::2]], [*spans[::2], None], strict=True))
         filled = [(start, end) for start, end in zip(spans[::2], spans[1::2], strict=True) if start < end]
         expected = replace.decode([text]), [span for _, span in split.pre_tokenize_str(text)]
@@ -148,8 +148,13 @@ def test_pattern_past_our_limits_is_refused(pattern, cause):
 def test_endless_backtracking_is_stopped(pattern, monkeypatch):
     monkeypatch.setattr(patterns, "BASE_SECONDS", 0.05)
     with pytest.raises(EncodeError, match="backtracking"):
-        find_spans(compile_pattern(pattern), "a" * 80 + "!")
+        list(find_spans(compile_pattern(pattern), "a" * 80 + "!"))
 
 
 def test_long_run_of_one_class_is_one_match():
-    assert find_spans(compile_pattern(SPLIT_PATTERNS["deepseek"]), "水" * 1_000_000) == [0, 1_000_000]
+    assert list(find_spans(compile_pattern(SPLIT_PATTERNS["deepseek"]), "水" * 1_000_000)) == [0, 1_000_000]
+
+
+@pytest.mark.parametrize("count", [patterns.MATCHES_PER_BLOCK + more for more in (-1, 0, 1)])
+def test_first_empty_match_after_many_others(count):
+    assert_same_matches("a?", ["a" * count, "a" * count + "bab"])

@@ -147,6 +147,8 @@ class Batch:
             helper.worker.helping = True
             helper.running = PyThread_allocate_lock()
             self.helpers.append(helper)
+        # Last, since nobody would wait for a thread if anything raised after it had started.
+        for helper in self.helpers:
             if helper.running:
                 PyThread_acquire_lock(helper.running, WAIT_LOCK)
                 if PyThread_start_new_thread(start_helping, cython.cast(cython.p_void, helper)) == -1:
@@ -195,6 +197,7 @@ class Batch:
     @cython.exceptval(-1, check=False)
     def await_task(self, index: Size) -> cython.int:
         task: TaskRef = cython.cast(TaskRef, self.tasks.data) + index
+        PyErr_CheckSignals()
         while not is_done(self, task):
             with cython.nogil:
                 if not work_on_next(self, self.worker) and not self.worker.failed and not is_done(self, task):

@@ -3,6 +3,7 @@
 from typing import Any
 
 import cython
+from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.cpython.list import PyList_New, PyList_SET_ITEM
 from cython.cimports.cpython.ref import Py_INCREF
 from cython.cimports.cpython.tuple import PyTuple_New, PyTuple_SET_ITEM
@@ -188,6 +189,8 @@ class Encoding:
         values: list[Any] = PyList_New(count)
         index: Size
         for index in range(count):
+            if index & 0xFFFF == 0xFFFF:
+                PyErr_CheckSignals()
             token: TokenRef = tokens + index
             text: Text = surfaces + token.surface
             length: Size = token.surface_length

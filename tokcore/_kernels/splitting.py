@@ -1,6 +1,6 @@
 """Finders, which locate the matches of a pattern, and the step that splits at them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import cython
 from cython.cimports.libc.string import memchr, memcmp
@@ -63,7 +63,7 @@ class RegexFinder(Finder):
 
     find_spans: object
 
-    def __init__(self, find_spans: Callable[[str], list[int]]) -> None:
+    def __init__(self, find_spans: Callable[[str], Iterator[int]]) -> None:
         self.find_spans = find_spans
 
     @cython.cfunc
@@ -83,6 +83,10 @@ class RegexFinder(Finder):
                     at += read_char(text + at).width
                     chars += 1
                 extend(work, cython.address(at), 4)
+                if worker.cancelled:
+                    worker.failed = True
+                    work.size = 0
+                    return
         except BaseException as error:
             worker.error = error
             worker.failed = True
