@@ -77,7 +77,8 @@ class BpeStep(ModelStep):
             self.reserved_flags = reserved
         self.random = dropout > 0
         self.byte_level = byte_ids is not None
-        self.junctions = None if self.affixes else Junctions(merges, self.byte_level)
+        # Junctions go by a merge's spelling, which affixes and shared ids set apart from the text that it joins.
+        self.junctions = None if self.affixes or self.vocabulary.shares_ids else Junctions(merges, self.byte_level)
         if byte_ids is not None:
             self.byte_ids[:] = byte_ids
             return

@@ -8,6 +8,7 @@ cdef class Vocabulary:
     cdef Buffer scores
     cdef Buffer score_texts
     cdef readonly Size id_end, longest, size
+    cdef bint shares_ids
     cdef int add(self, Text text, Size length, U32 id) except -1
     cdef int read_ids(self, JsonReader reader) except -1
     cdef int read_scores(self, JsonReader reader) except -1

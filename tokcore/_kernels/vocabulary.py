@@ -99,6 +99,7 @@ class Vocabulary:
             self.places.size += missing
             self.id_end = id + 1
         record.value = id
+        self.shares_ids |= cython.cast(U32s, self.places.data)[id] != 0
         cython.cast(U32s, self.places.data)[id] = (cython.cast(Text, record) - self.lexicon.records.data) // 8 + 1
         self.longest = max(self.longest, length)
         return 0
