@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from itertools import groupby
+from math import prod
 from typing import Any, Self
 
 from tokcore._kernels.decoding import Custom, DecodeStream, Respace, Reveal, Substitute, fuse, gather_bytes, run_decoder
 from tokcore.component import Char, Component, Count, Json, Members, Pattern
+from tokcore.errors import FormatError
 from tokcore.pre_tokenizers import PrependScheme, with_prepend_scheme
 
 __all__ = [
@@ -24,6 +26,8 @@ __all__ = [
 ]
 
 Stage = Any  # a Rewrite, or a function from all tokens to all tokens, as bytes
+
+MAX_GROWTH = 10_000
 
 _CLEANUPS = {
     **{f" {ending}": ending for ending in ".?!,"},
@@ -154,7 +158,7 @@ class Replace(Decoder):
             bounds = [0, *find_spans(pattern, token), len(token)]
             return content.join(token[start:end] for start, end in zip(bounds[::2], bounds[1::2], strict=True))
 
-        return [Custom(replace)]
+        return [Custom(replace, growth=len(content.encode()) + 1.0)]
 
 
 class Strip(Decoder):
@@ -204,4 +208,7 @@ class Sequence(Members[Decoder], Decoder):
         super().__init__(decoders)
 
     def _stages(self) -> list[Stage]:
-        return [stage for decoder in self for stage in decoder._stages()]
+        stages = [stage for decoder in self for stage in decoder._stages()]
+        if prod(max(getattr(stage, "growth", 1), 1) for stage in stages) > MAX_GROWTH:
+            raise FormatError(f"These decoders can make a token grow past the limit of {MAX_GROWTH:,} times its size.")
+        return stages

@@ -20,6 +20,9 @@ class DecodeError(TokcoreError, ValueError):
 class IdError(DecodeError, OverflowError):
     """A number that cannot be an id."""
 
+    def __str__(self) -> str:
+        return f"{self.args[0]} is not a token id: ids are 0 or more, and below 2**32."
+
 
 class InputTypeError(TokcoreError, TypeError):
     pass

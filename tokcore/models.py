@@ -17,7 +17,7 @@ from tokcore._kernels.trie import Trie
 from tokcore._kernels.unigram import UnigramStep
 from tokcore._kernels.vocabulary import Vocabulary
 from tokcore.component import Component, Count, Json, checked, reading
-from tokcore.errors import FormatError
+from tokcore.errors import FormatError, IdError
 from tokcore.files import PathLike, read_bytes, read_lines, replacing
 from tokcore.planning import Step, plan
 
@@ -153,7 +153,10 @@ class Model(Component):
         return self._vocabulary.token_to_id(token)
 
     def id_to_token(self, id: int) -> str | None:
-        return self._vocabulary.id_to_token(id)
+        try:
+            return self._vocabulary.id_to_token(id)
+        except OverflowError:
+            raise IdError(id) from None
 
     def get_trainer(self) -> Any:
         from tokcore import trainers

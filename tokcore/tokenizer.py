@@ -123,7 +123,9 @@ class Tokenizer(TokenizerCalls):
     def _make_detokenizer(self) -> Detokenizer:
         parts = self._parts
         stages = parts.decoder._stages() if parts.decoder else [Respace(None)]
-        return Detokenizer(parts.model._vocabulary, self._spellings(), parts.added.specials, stages)
+        return Detokenizer(
+            parts.model._vocabulary, parts.added.spellings(parts.normalizer), parts.added.specials, stages
+        )
 
     def _word_counter(self) -> WordCounter:
         return WordCounter(self._steps_to_words(self._parts))
@@ -262,8 +264,8 @@ class Tokenizer(TokenizerCalls):
         return parts.added.ids[token] if token in parts.added.ids else parts.model._vocabulary.token_to_id(token)
 
     def id_to_token(self, id: int) -> str | None:
-        parts = self._parts
-        return self._spellings()[id] if id in parts.added.by_id else parts.model._vocabulary.id_to_token(id)
+        spellings = self._spellings()
+        return spellings[id] if id in spellings else self.model.id_to_token(id)
 
     def add_tokens(self, tokens: Iterable[str | AddedToken]) -> int:
         """Return how many of the tokens were new or changed."""

@@ -40,6 +40,11 @@ SPECIAL = cython.declare(U8, 0x80)
 
 @cython.cclass
 class Rewrite:
+    growth = cython.declare(cython.double, visibility="public")  # about the most by which it multiplies a length
+
+    def __cinit__(self) -> None:
+        self.growth = 1
+
     @cython.ccall
     def apply(self, token: bytes, is_first: cython.bint) -> bytes:
         return token
@@ -55,6 +60,7 @@ class Substitute(Rewrite):
     def __init__(self, old: str, new: str, new_in_first: str | None = None) -> None:
         self.old = old.encode()
         self.new = new.encode()
+        self.growth = cython.cast(cython.double, len(self.new)) / len(self.old) if self.old else len(self.new) + 1
         self.new_in_first = self.new if new_in_first is None else new_in_first.encode()
 
     @cython.ccall
@@ -97,7 +103,8 @@ class Reveal(Rewrite):
 class Custom(Rewrite):
     function: object
 
-    def __init__(self, function: Callable[[str], str]) -> None:
+    def __init__(self, function: Callable[[str], str], growth: float = 1.0) -> None:
+        self.growth = growth
         self.function = function
 
     @cython.ccall
@@ -150,7 +157,7 @@ def id_from(number: object) -> U32:
         # Cython's own conversion would round a float down.
         return number if type(number) is int else as_index(number)  # type: ignore[arg-type]
     except OverflowError:
-        raise IdError(f"{number} is not a token id: ids are 0 or more, and below 2**32.") from None
+        raise IdError(number) from None
 
 
 @cython.final

@@ -9,6 +9,9 @@ from cython.cimports.tokcore._kernels.structs import U32, U64, BufferRef, Origin
 
 # Shorter texts are done before the GIL could change hands.
 RELEASE_GIL_FROM = cython.declare(Size, 2048)
+# What the steps may write in all for one text. A few dozen that each double it would otherwise fill any memory.
+MAX_GROWTH = cython.declare(Size, 256)
+FREE_GROWTH_BYTES = cython.declare(Size, 4 << 20)
 
 
 @cython.cfunc
@@ -82,6 +85,7 @@ class Pipeline:
                     origins[at] = origin
                     at += 1
         worker.source = text
+        worker.allowance = FREE_GROWTH_BYTES + MAX_GROWTH * length
         self.first.run(worker, text, length, origins)
 
     @cython.cfunc

@@ -16,7 +16,7 @@ cdef class Worker:
     cdef bint busy, grew, tracing, in_chunk, failed, helping
     cdef volatile bint cancelled
     cdef object error
-    cdef Size patience
+    cdef Size patience, allowance
     cdef double checked_at
     cdef bint proceed(self, Size work) noexcept nogil
     cdef void check_signals(self) noexcept with gil

@@ -142,7 +142,9 @@ class Worker:
         self.busy = self.grew = False
 
 
-OVERGROWN = cython.declare(str, "Normalizing made the text longer than the limit of 1 GiB.")
+OVERGROWN = cython.declare(
+    str, "This tokenizer's rules make the text grow past the limit of 256 times its size, or of 1 GiB."
+)
 
 
 @cython.cclass
@@ -199,7 +201,8 @@ class Step:
         """Add `text` to the draft, all of it from `origin`."""
         draft: DraftRef = worker.drafts + self.index
         at: Size
-        if draft.text.size + length > MAX_TEXT_BYTES:
+        worker.allowance -= length
+        if worker.allowance < 0 or draft.text.size + length > MAX_TEXT_BYTES:
             worker.refuse(OVERGROWN)
         elif length and worker.proceed(length) and worker.room(cython.address(draft.text), length):
             memcpy(draft.text.data + draft.text.size, text, length)
