@@ -1,0 +1,52 @@
+"""Long runs and long documents on every kind of model. scripts/measure_limits.py takes them to full size."""
+
+import sys
+
+import pytest
+import tokenizers
+
+from scripts.hard_inputs import KINDS, RUNS, run_of, tokenizer_json
+from scripts.measure_limits import distinct_words, extra_memory, peak_growth_bytes, repeated
+from tests.hardening.paths import assert_paths_agree
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_runs_have_the_oracles_ids_on_every_path(kind, tokenizer_of):
+    texts = [run_of(name, 30_000) for name in RUNS]
+    oracle = tokenizers.Tokenizer.from_str(tokenizer_json(kind))
+    expected = [encoding.ids for encoding in oracle.encode_batch_fast(texts)]
+    assert assert_paths_agree(tokenizer_of(kind), texts) == expected
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_documents_that_threads_divide_are_the_same_on_every_path(kind, tokenizer_of, corpus):
+    texts = [corpus(name)[-60_000:] for name in ("prose", "code", "multilingual")]
+    assert_paths_agree(tokenizer_of(kind), [*texts, "", *texts[0].splitlines(keepends=True)[:100]])
+
+
+@pytest.mark.parametrize("name", ["spaces", "newlines", "letter"])
+def test_ten_megabytes_come_back_from_their_ids(name, tokenizer_of):
+    tokenizer, text = tokenizer_of("llama3"), run_of(name, 10_000_000)
+    same = tokenizer.decode(tokenizer.encode_ids(text)) == text
+    assert same
+
+
+@on_linux
+@pytest.mark.parametrize("kind", ["llama3", "bert", "t5"])
+def test_a_flat_array_takes_at_most_twice_the_text_beyond_itself(kind, tokenizer_of, monkeypatch):
+    monkeypatch.setenv("TOKENIZERS_PARALLELISM", "false")  # a cache for each of many cores would outweigh this text
+    assert extra_memory(tokenizer_of(kind), repeated("prose", 20_000_000)) <= 2
+
+
+@on_linux
+def test_memory_stops_growing_once_the_cache_is_full(tokenizer_of):
+    tokenizer = tokenizer_of("gpt2")
+
+    def encode(first):
+        for start in range(first, first + 800_000, 10_000):
+            tokenizer.encode(distinct_words(start, 10_000))
+
+    assert peak_growth_bytes(lambda: encode(0)) < 50_000_000
+    assert peak_growth_bytes(lambda: encode(800_000)) < 5_000_000
