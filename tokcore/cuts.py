@@ -12,10 +12,11 @@ class Cut:
     BEFORE_LAST_NEWLINE = 8  # before a line feed that is not followed by white space
     AFTER_LAST_NEWLINE = 16  # between a line feed and an ASCII letter
     AFTER_LETTER = 32  # between an ASCII letter and a line end, or ASCII punctuation other than an apostrophe
+    AFTER_MARKS = 64  # before an ASCII letter, after such punctuation that follows a space or any but a slash
 
     AT_SPACES = BETWEEN_WORDS | BEFORE_SPACE
     AT_WHITE_SPACE = AT_SPACES | AROUND_NEWLINE
-    ALL = 63
+    ALL = 127
 
 
 def exact(kinds: int) -> int:

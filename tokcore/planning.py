@@ -4,6 +4,7 @@ from typing import Any, TypeVar
 
 from tokcore._kernels.chunks import ChunkCache
 from tokcore._kernels.pipeline import Pipeline
+from tokcore._kernels.splitting import Splitter
 from tokcore.cuts import Cut, of_either_sort
 from tokcore.errors import FormatError
 
@@ -34,6 +35,8 @@ def plan(steps: list[Step], max_cache_slots: int = 0, random: bool = False) -> P
         if of_either_sort(kinds) & Cut.BEFORE_SPACE and index > max(positional, default=-1):
             cache_at, cache_kinds = index, of_either_sort(kinds)
     if cache_at is not None and max_cache_slots and not needs_origins:
-        steps = [*steps[:cache_at], ChunkCache(cache_kinds), *steps[cache_at:]]
+        learns = cache_at == len(steps) - 2 and steps[-1].learns and isinstance(steps[-2], Splitter)
+        steps[-1].shares_chunks = learns
+        steps = [*steps[:cache_at], ChunkCache(cache_kinds, learns), *steps[cache_at:]]
     divisible = bool(of_either_sort(kinds) & Cut.BETWEEN_WORDS) and not positional
     return Pipeline(steps, max_cache_slots, needs_origins, divisible, random)

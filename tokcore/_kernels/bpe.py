@@ -8,10 +8,19 @@ from cython.cimports.tokcore._kernels.junctions import Junctions
 from cython.cimports.tokcore._kernels.lexicon import text_of
 from cython.cimports.tokcore._kernels.merges import Merges
 from cython.cimports.tokcore._kernels.model import ModelStep
+from cython.cimports.tokcore._kernels.chars import count_chars
+from cython.cimports.tokcore._kernels.structs import EXTENT_FLAG_BITS, Origins, U32s
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import (
     ASCII_END,
+    CHUNK,
+    LEARNED_AT_ONCE,
+    LEARNED_SPELLING,
+    LEARNED_SYMBOLS,
+    LONGEST_LEARNED,
+    NO_SYMBOL,
     SEGMENT,
+    U8,
     U32,
     BufferRef,
     Bytes,
@@ -19,6 +28,8 @@ from cython.cimports.tokcore._kernels.structs import (
     DraftRef,
     RecordRef,
     Size,
+    Span,
+    SpanRef,
     Symbol,
     SymbolRef,
     Text,
@@ -79,6 +90,7 @@ class BpeStep(ModelStep):
         self.byte_level = byte_ids is not None
         # Junctions go by a merge's spelling, which affixes and shared ids set apart from the text that it joins.
         self.junctions = None if self.affixes or self.vocabulary.shares_ids else Junctions(merges, self.byte_level)
+        self.learns = self.byte_level and not self.vocabulary.shares_ids
         if byte_ids is not None:
             self.byte_ids[:] = byte_ids
             return
@@ -201,12 +213,80 @@ class BpeStep(ModelStep):
     @cython.nogil
     @cython.exceptval(check=False)
     def whole_word_id(self, worker: Worker, text: Text, length: Size) -> Size:
-        if not self.byte_level:
-            return self.vocabulary.id_of(text, length)
-        if length > self.vocabulary.longest:
-            return -1
-        spelled: Bytes = cython.cast(Bytes, worker.room(cython.address(self.begin(worker).text), 2 * length))
-        return self.vocabulary.id_of(spelled, disguise(text, length, spelled)) if spelled else -1
+        if self.byte_level and length <= self.vocabulary.longest:
+            spelled: Bytes = cython.cast(Bytes, worker.room(cython.address(self.begin(worker).text), 2 * length))
+            if spelled == cython.NULL:
+                return -1
+            text, length = spelled, disguise(text, length, spelled)
+        id: Size = self.vocabulary.id_of(text, length)
+        return -1 if id >= 0 and self.reserved_flags and self.reserved_flags[id] else id
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def learn_whole_words(self, worker: Worker, text: Text, chunks: SpanRef, count: Size) -> Size:
+        """Remember the chunks that are tokens as they stand. Keep the others in `chunks`, and return their count."""
+        spelled = cython.declare(U8[LEARNED_SPELLING])
+        others: Size = 0
+        index: Size
+        for stage in range(2):
+            for index in range(count):
+                length: Size = disguise(text + chunks[index].start, chunks[index].end - chunks[index].start, spelled)
+                self.vocabulary.lexicon.expect(spelled, length, stage)
+        for index in range(count):
+            chunk: Span = chunks[index]
+            id: Size = self.whole_word_id(worker, text + chunk.start, chunk.end - chunk.start)
+            if id < 0:
+                chunks[others] = chunk
+                others += 1
+            else:
+                remember(
+                    cython.address(worker.cache),
+                    CHUNK,
+                    text + chunk.start,
+                    chunk.end - chunk.start,
+                    cython.cast(Text, cython.address(id)),
+                    4,
+                )
+        return others
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def learn(self, worker: Worker, text: Text, chunks: SpanRef, count: Size) -> cython.void:
+        if self.ignore_merges:
+            count = self.learn_whole_words(worker, text, chunks, count)
+        symbols = cython.declare(Symbol[LEARNED_SYMBOLS])
+        ids = cython.declare(U32[LONGEST_LEARNED])
+        size: Size = 0
+        index: Size
+        at: Size
+        for index in range(count):
+            for at in range(chunks[index].start, chunks[index].end):
+                symbols[size] = Symbol(self.byte_ids[text[at]], 0)
+                size += 1
+            symbols[size] = Symbol(NO_SYMBOL, 0)
+            size += 1
+        draft: DraftRef = self.begin(worker)
+        if count:
+            self.merges.merge(worker, symbols, size, 0, cython.address(draft.origins), cython.address(draft.work))
+        token: SymbolRef = cython.cast(SymbolRef, draft.origins.data)
+        for index in range(0 if worker.failed else count):
+            size = 0
+            while token[size].id != NO_SYMBOL:
+                ids[size] = token[size].id
+                size += 1
+            token += size + 1
+            chunk: Span = chunks[index]
+            remember(
+                cython.address(worker.cache),
+                CHUNK,
+                text + chunk.start,
+                chunk.end - chunk.start,
+                cython.cast(Text, ids),
+                4 * size,
+            )
 
     @cython.cfunc
     @cython.inline
@@ -234,14 +314,50 @@ class BpeStep(ModelStep):
         elif not recall(cython.address(worker.cache), kind, text, length, cython.address(worker.out)):
             self.merge_word(worker, text, length)
             if not worker.failed:
-                remember(cython.address(worker.cache), kind, text, length, cython.address(worker.out), start)
+                remember(cython.address(worker.cache), kind, text, length, worker.out.data + start, worker.out.size - start)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def add_extents(self, worker: Worker, length: Size) -> cython.void:
+        """Give each of a word's ids its extent. A byte-level token has as many bytes as its spelling has characters."""
+        index: Size = worker.out.size // 4
+        if not worker.room(cython.address(worker.out), worker.out.size):
+            return
+        values: U32s = cython.cast(U32s, worker.out.data)
+        worker.out.size *= 2
+        while index:
+            index -= 1
+            size: Size = length
+            if index:
+                record: RecordRef = self.vocabulary.record_of(values[index])
+                size = count_chars(text_of(record), record.length)
+            values[2 * index], values[2 * index + 1] = values[index], size << EXTENT_FLAG_BITS
+            length -= size
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def run(self, worker: Worker, text: Text, length: Size, origins: Origins) -> cython.void:
+        """Where chunks only pass a splitter on their way here, a word is a chunk too, and traced runs need no more."""
+        if not self.shares_chunks:
+            ModelStep.run(self, worker, text, length, origins)
+        elif worker.tracing:
+            worker.tracing = False
+            self.encode_word(worker, CHUNK, text, length)
+            worker.tracing = True
+            self.add_extents(worker, length)
+            self.trace(worker, text, length, origins)
+        else:
+            self.encode_word(worker, CHUNK, text, length)
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def tokenize(self, worker: Worker, text: Text, length: Size) -> cython.void:
         id: Size = self.whole_word_id(worker, text, length) if self.ignore_merges else -1
-        if id >= 0 and not (self.reserved_flags and self.reserved_flags[id]):
+        if id >= 0:
             self.emit(worker, id, length, 0)
             return
         latin: cython.bint = length < LONG_WORD and text[length - 1] < ASCII_END

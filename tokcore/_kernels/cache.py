@@ -10,7 +10,10 @@ from cython.cimports.libc.string import memcmp, memcpy, memset
 from cython.cimports.tokcore._kernels.memory import allocate_table, append, hash_bytes, load_few, release, reserve
 from cython.cimports.tokcore._kernels.primitives import load64, lowest_bit, prefetch, store64
 from cython.cimports.tokcore._kernels.structs import (
+    CHUNK,
     INLINE_VALUES,
+    LEARNED_AT_ONCE,
+    LONGEST_LEARNED,
     SHORT_KEY,
     U64,
     BufferRef,
@@ -19,6 +22,9 @@ from cython.cimports.tokcore._kernels.structs import (
     CacheEntryRef,
     CacheRef,
     Size,
+    SizeRef,
+    Span,
+    SpanRef,
     Text,
     U32s,
     U64s,
@@ -26,6 +32,7 @@ from cython.cimports.tokcore._kernels.structs import (
 
 LONGEST_KEY = cython.declare(Size, 96)
 MAX_SPILLED_BYTES = cython.declare(Size, 16 << 20)
+QUICK_GROWTH_SLOTS = cython.declare(Size, 1 << 15)
 # Text made to collide cannot slow a look-up beyond this.
 MAX_PROBES = cython.declare(Size, 16)
 
@@ -60,6 +67,19 @@ def keyed(kind: U64, text: Text, length: Size) -> CacheEntry:
     if length < 8:
         return CacheEntry(load_few(text, length), label, 0, 0)
     return CacheEntry(load64(text), label | load64(text + length - 8) >> 8 >> 8 * (SHORT_KEY - length), 0, 0)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def search(home: CacheEntryRef, low: U64, high: U64) -> CacheEntryRef:
+    entry: CacheEntryRef = home
+    while (entry.key_low ^ low) | (entry.key_high ^ high):
+        if entry.key_high == 0 or entry == home + MAX_PROBES - 1:
+            return cython.NULL
+        entry += 1
+    return entry
 
 
 @cython.cfunc
@@ -133,11 +153,9 @@ def recall(cache: CacheRef, kind: cython.int, text: Text, length: Size, out: Buf
     """Append the values remembered for `text` to `out`, if there are any."""
     key: CacheEntry = keyed(kind, text, length)
     home: CacheEntryRef = cache.entries + home_of(key.key_low, key.key_high, cache.shift)
-    entry: CacheEntryRef = home
-    while entry.key_low != key.key_low or entry.key_high != key.key_high:
-        entry += 1
-        if entry[-1].key_high == 0 or entry == home + MAX_PROBES:
-            return False
+    entry: CacheEntryRef = search(home, key.key_low, key.key_high)
+    if entry == cython.NULL:
+        return False
     if entry != home:
         # What is asked for most ends up at home, where `recall_chunks` looks.
         entry[0], home[0] = home[0], entry[0]
@@ -156,25 +174,26 @@ def recall(cache: CacheRef, kind: cython.int, text: Text, length: Size, out: Buf
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def remember(cache: CacheRef, kind: cython.int, text: Text, length: Size, out: BufferRef, start: Size) -> cython.void:
-    """Remember the values in `out` from byte `start` on. Needs each value below 2**24."""
+def remember(cache: CacheRef, kind: cython.int, text: Text, length: Size, values: Text, size: Size) -> cython.void:
+    """Remember `size` bytes of values. Needs each value below 2**24."""
     crowded: cython.bint = cache.used * 2 >= cache.slots
     if crowded and cache.slots < cache.max_slots:
-        crowded = not resize_cache(cache, min(cache.slots * 4, cache.max_slots))
+        crowded = not resize_cache(
+            cache, min(cache.slots * (4 if cache.slots < QUICK_GROWTH_SLOTS else 2), cache.max_slots)
+        )
     if crowded or cache.spilled.size > MAX_SPILLED_BYTES:
         memset(cache.entries, 0, (cache.slots + MAX_PROBES) * cython.sizeof(CacheEntry))
         cache.used = cache.spilled.size = 0
     entry: CacheEntry = keyed(kind, text, length)
-    size: Size = out.size - start
     if length <= SHORT_KEY and size <= 4 * INLINE_VALUES:
-        entry.values_low = load_few(out.data + start, min(size, 8))
-        entry.values_high = load_few(out.data + start + 8, max(size - 8, 0)) | cython.cast(U64, size // 4) << 56
+        entry.values_low = load_few(values, min(size, 8))
+        entry.values_high = load_few(values + 8, max(size - 8, 0)) | cython.cast(U64, size // 4) << 56
     else:
         if not reserve(cython.address(cache.spilled), size + length):
             return
         entry.values_low = cython.cast(U64, cache.spilled.size) << 32 | size
         entry.values_high = SPILLED
-        memcpy(cache.spilled.data + cache.spilled.size, out.data + start, size)
+        memcpy(cache.spilled.data + cache.spilled.size, values, size)
         memcpy(cache.spilled.data + cache.spilled.size + size, text, length)
         cache.spilled.size += size + length
     place(cache, entry)
@@ -222,3 +241,38 @@ def recall_chunks(cache: CacheRef, keys: U64s, index: Size, count: Size, out: Bu
         index += 1
     out.size = target - out.data
     return index
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def list_new_chunks(
+    cache: CacheRef, text: Text, cuts: U32s, keys: U64s, index: SizeRef, count: Size, new: SpanRef
+) -> Size:
+    """List up to LEARNED_AT_ONCE chunks from `index` on that are not in the cache, and move `index` past them."""
+    entries: CacheEntryRef = cache.entries
+    found: Size = 0
+    seen: U64 = 0  # a bit for each listed chunk's hash, since a new name often comes again at once
+    at: Size = index[0] - 1
+    while at + 1 < count and found < LEARNED_AT_ONCE:
+        at += 1
+        key: CacheEntry = CacheEntry(keys[2 * at], keys[2 * at + 1], 0, 0)
+        length: Size = cuts[at + 1] - cuts[at]
+        if length > SHORT_KEY:
+            if length > LONGEST_LEARNED or not worth_caching(text + cuts[at], length):
+                continue
+            key = keyed(CHUNK, text + cuts[at], length)
+        home: Size = home_of(key.key_low, key.key_high, cache.shift)
+        if search(entries + home, key.key_low, key.key_high):
+            continue
+        earlier: Size = 0 if seen >> (home & 63) & 1 else found
+        while earlier < found and (
+            new[earlier].end - new[earlier].start != length
+            or memcmp(text + new[earlier].start, text + cuts[at], length)
+        ):
+            earlier += 1
+        new[found] = Span(cuts[at], cuts[at + 1])
+        found += earlier == found
+        seen |= cython.cast(U64, 1) << (home & 63)
+    index[0] = at + 1
+    return found

@@ -142,12 +142,3 @@ class Lexicon:
             entries[as_str(text_of(record), record.length)] = record.value
             record = self.after(record)
         return entries
-
-    def add_counts(self, other: "Lexicon") -> None:
-        record: RecordRef = other.after(cython.NULL)
-        while record:
-            own: RecordRef = self.insert(text_of(record), record.length)
-            if own == cython.NULL:
-                raise MemoryError
-            own.value += record.value
-            record = other.after(record)

@@ -8,7 +8,7 @@ from cython.cimports.cpython.list import PyList_New
 from cython.cimports.cpython.ref import Py_INCREF, Py_XINCREF, PyObject
 from cython.cimports.libc.stdlib import calloc, free, realloc
 from cython.cimports.libc.string import memcpy
-from cython.cimports.tokcore._kernels.primitives import PySequence_Fast_ITEMS, load32, load64
+from cython.cimports.tokcore._kernels.primitives import PySequence_Fast_ITEMS, load32, load64, prefetch_pages
 from cython.cimports.tokcore._kernels.structs import U32, U64, BufferRef, Bytes, Size, Text, U32s
 
 GOLDEN_RATIO = cython.declare(U64, 0x9E3779B97F4A7C15)
@@ -68,7 +68,10 @@ def release(buffer: BufferRef) -> cython.void:
 @cython.exceptval(check=False)
 def allocate_table(size: Size) -> cython.p_void:
     """Return zeroed memory that will be read at random, or NULL."""
-    return calloc(size + 1, 1)
+    table: cython.p_void = calloc(size + 1, 1)
+    if table and size > 1 << 16:
+        prefetch_pages(table, size)
+    return table
 
 
 @cython.cfunc

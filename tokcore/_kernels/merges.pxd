@@ -17,4 +17,4 @@ cdef class Merges:
     cdef Size read_pair(self, JsonReader reader) except -1
     cdef U32 id_in_merge(self, Text text, Size length) except? 0
     cdef void fill(self) noexcept
-    cdef void merge(self, Worker worker, SymbolRef symbols, Size count, double dropout, BufferRef out, BufferRef work) noexcept nogil
+    cdef void merge(self, Worker worker, SymbolRef symbols, Size count, double dropout, BufferRef out, BufferRef scratch) noexcept nogil

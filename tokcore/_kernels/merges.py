@@ -10,7 +10,7 @@ from cython.cimports.tokcore._kernels.chars import as_str
 from cython.cimports.tokcore._kernels.json_text import JsonReader, close_json, write_string
 from cython.cimports.tokcore._kernels.lexicon import text_of
 from cython.cimports.tokcore._kernels.memory import extend, release, zeroed
-from cython.cimports.tokcore._kernels.primitives import prefetch
+from cython.cimports.tokcore._kernels.primitives import prefetch, prefetch_pages
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import (
     NO_RANK,
@@ -26,13 +26,17 @@ from cython.cimports.tokcore._kernels.structs import (
     LinkRef,
     Merge,
     MergeRef,
+    MergeWork,
+    MergeWorkRef,
     RecordRef,
     Rule,
     RuleRef,
     Size,
+    SpanRef,
     Symbol,
     SymbolRef,
     Text,
+    U32s,
     U64s,
 )
 from cython.cimports.tokcore._kernels.vocabulary import Vocabulary
@@ -91,17 +95,29 @@ def slot_for(merges: "Merges", left: U32, right: U32) -> RuleRef:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def rate(merges: "Merges", links: LinkRef, at: U32, right: U32) -> U64:
-    """Return rank << 32 | at for the pair that starts at a link, and note what it merges to.
+def ask(merges: "Merges", work: MergeWorkRef, at: U32) -> cython.void:
+    """Start to look up the pair at a link. Most pairs have no rule, which a small Bloom filter tells at once."""
+    hashed: U64 = hash_of(work.links[at].id, work.links[work.links[at].after].id)
+    likely: U64 = ~merges.filter[hashed >> merges.filter_shift] & filter_bits(hashed) == 0
+    prefetch(home_of(merges, hashed * likely))
+    work.keys[at] = EMPTY
+    work.asked[work.asked_count] = at
+    work.asked_count += likely
 
-    Most pairs have no rule. A Bloom filter that fits the processor's cache says so without a trip to memory.
-    """
-    hashed: U64 = hash_of(links[at].id, right)
-    if ~merges.filter[hashed >> merges.filter_shift] & filter_bits(hashed):
-        return EMPTY
-    rule: RuleRef = slot_for(merges, links[at].id, right)
-    links[at].product = rule.product
-    return ((rule.key & NO_RANK) - 1) << 32 | at if rule.key else EMPTY
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def answer(merges: "Merges", work: MergeWorkRef) -> cython.void:
+    """Finish all look-ups. Their trips to memory have overlapped, which is the point of asking first."""
+    index: Size
+    for index in range(work.asked_count):
+        at: U32 = work.asked[index]
+        rule: RuleRef = slot_for(merges, work.links[at].id, work.links[work.links[at].after].id)
+        work.links[at].product = rule.product
+        work.keys[at] = ((rule.key & NO_RANK) - 1) << 32 | at if rule.key else EMPTY
+    work.asked_count = 0
 
 
 @cython.cfunc
@@ -150,36 +166,38 @@ def random_fraction(worker: Worker) -> cython.double:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def join(merges: "Merges", links: LinkRef, keys: U64s, key: U64) -> cython.void:
-    """Apply a merge. keys[i] is rank << 32 | i for the pair that starts at link i."""
-    at: U32 = cython.cast(U32, key)
-    product: U32 = links[at].product
-    before: U32 = links[at].before
-    after: U32 = links[links[at].after].after
-    keys[links[at].after] = EMPTY
-    links[at].id = product
-    links[at].after = after
-    links[after].before = at
-    keys[at] = rate(merges, links, at, links[after].id)
-    keys[before] = rate(merges, links, before, product)
+def join(merges: "Merges", work: MergeWorkRef, at: U32) -> cython.void:
+    links: LinkRef = work.links
+    work.keys[links[at].after] = EMPTY
+    links[at].id = links[at].product
+    links[at].after = links[links[at].after].after
+    links[links[at].after].before = at
+    ask(merges, work, at)
+    ask(merges, work, links[at].before)
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def merge_by_scan(merges: "Merges", links: LinkRef, keys: U64s, count: Size) -> cython.void:
+def merge_by_scan(merges: "Merges", work: MergeWorkRef, words: SpanRef, count: Size) -> cython.void:
+    """Merge several words in step, one merge of each at a time."""
+    index: Size
     at: Size
-    keys[count + 1] = EMPTY
-    while True:
-        even: U64 = EMPTY
-        odd: U64 = EMPTY
-        for at in range(1, count, 2):
-            odd = min(odd, keys[at])
-            even = min(even, keys[at + 1])
-        if min(even, odd) == EMPTY:
-            return
-        join(merges, links, keys, min(even, odd))
+    while count:
+        unfinished: Size = 0
+        for index in range(count):
+            even: U64 = EMPTY
+            odd: U64 = EMPTY
+            for at in range(words[index].start, words[index].end - 1, 2):
+                odd = min(odd, work.keys[at])
+                even = min(even, work.keys[at + 1])
+            if min(even, odd) != EMPTY:
+                join(merges, work, cython.cast(U32, min(even, odd)))
+                words[unfinished] = words[index]
+                unfinished += 1
+        answer(merges, work)
+        count = unfinished
 
 
 @cython.cfunc
@@ -187,9 +205,10 @@ def merge_by_scan(merges: "Merges", links: LinkRef, keys: U64s, count: Size) -> 
 @cython.nogil
 @cython.exceptval(check=False)
 def merge_by_heap(
-    merges: "Merges", worker: Worker, links: LinkRef, keys: U64s, count: Size, dropout: cython.double, heap: U64s
+    merges: "Merges", worker: Worker, work: MergeWorkRef, count: Size, dropout: cython.double, heap: U64s
 ) -> cython.void:
     """Needs room for 4 * count keys in the heap. Merges that dropout puts off wait at its far end."""
+    keys: U64s = work.keys
     size: Size = 0
     waiting: Size = 0
     at: Size
@@ -207,9 +226,10 @@ def merge_by_heap(
             waiting -= 1
         at = cython.cast(U32, key)
         if keys[at] == key:
-            join(merges, links, keys, key)
+            join(merges, work, at)
+            answer(merges, work)
             size = push(heap, size, keys[at])
-            size = push(heap, size, keys[links[at].before])
+            size = push(heap, size, keys[work.links[at].before])
 
 
 @cython.final
@@ -232,6 +252,7 @@ class Merges:
             raise FormatError(f"{self.count:,} merges are over the limit of {NO_RANK - 1:,}")
         self.slot_count = 3 * self.count // 2 + 16
         self.rules = cython.cast(RuleRef, zeroed(self.slot_count * cython.sizeof(Rule)))
+        prefetch_pages(self.rules, self.slot_count * cython.sizeof(Rule))
         self.filter_shift = 64 - (self.count // 10 + 2).bit_length()
         self.filter = cython.cast(U64s, zeroed(8 << (64 - self.filter_shift)))
         self.fill()
@@ -342,29 +363,46 @@ class Merges:
     @cython.nogil
     @cython.exceptval(check=False)
     def merge(
-        self, worker: Worker, symbols: SymbolRef, count: Size, dropout: cython.double, out: BufferRef, work: BufferRef
+        self,
+        worker: Worker,
+        symbols: SymbolRef,
+        count: Size,
+        dropout: cython.double,
+        out: BufferRef,
+        scratch: BufferRef,
     ) -> cython.void:
-        """Append to `out` the tokens that `symbols` merge to, each with the end of its last symbol. Needs count > 0."""
-        work.size = 0
-        keys: U64s = cython.cast(U64s, worker.room(work, (count + 2) * (8 + 32 + cython.sizeof(Link))))
+        """Append to `out` the tokens that `symbols` merge to, each with the end of its last symbol. Needs count > 0.
+
+        NO_SYMBOL parts one word from the next, and comes out as it is.
+        """
+        scratch.size = 0
+        keys: U64s = cython.cast(U64s, worker.room(scratch, (count + 2) * (8 + 32 + cython.sizeof(Link) + 8)))
         merged: SymbolRef = cython.cast(SymbolRef, worker.room(out, count * cython.sizeof(Symbol)))
         if worker.failed:
             return
         heap: U64s = keys + count + 2
         links: LinkRef = cython.cast(LinkRef, heap + 4 * count)
+        work: MergeWork = MergeWork(links, keys, cython.cast(U32s, links + count + 2), 0)
+        words: SpanRef = cython.cast(SpanRef, heap)
+        words[0].start = 1
+        last: Size = 0
         # A link at either end that merges with nothing spares the loop its edge cases.
         links[0] = Link(NO_SYMBOL, 0, 0, 1)
         links[count + 1] = Link(NO_SYMBOL, 0, count, 0)
         at: Size
         for at in range(1, count + 1):
             links[at] = Link(symbols[at - 1].id, 0, at - 1, at + 1)
-        for at in range(1, count):
-            keys[at] = rate(self, links, at, symbols[at].id)
-        keys[count] = EMPTY
-        if count > LONGEST_SCAN or dropout:
-            merge_by_heap(self, worker, links, keys, count, dropout, heap)
+            words[last].end = at
+            words[last + 1].start = at + 1
+            last += symbols[at - 1].id == NO_SYMBOL
+        words[last].end = count + 1
+        for at in range(1, count + 1):
+            ask(self, cython.address(work), at)
+        answer(self, cython.address(work))
+        if dropout or (count > LONGEST_SCAN and last == 0):
+            merge_by_heap(self, worker, cython.address(work), count, dropout, heap)
         else:
-            merge_by_scan(self, links, keys, count)
+            merge_by_scan(self, cython.address(work), words, last + 1)
         at = 1
         while at <= count:
             merged[0] = Symbol(links[at].id, symbols[links[at].after - 2].end)
@@ -379,6 +417,9 @@ class Merges:
         try:
             extend(cython.address(out), b"[", 1)
             for rank in range(cython.cast(U64, self.count)):
+                ahead: Merge = pairs[min(cython.cast(Size, rank) + READ_AHEAD, self.count - 1)]
+                prefetch(self.vocabulary.record_of(ahead.left))
+                prefetch(self.vocabulary.record_of(ahead.right))
                 if not self.repeats or slot_for(self, pairs[rank].left, pairs[rank].right).key & NO_RANK == rank + 1:
                     left: RecordRef = self.vocabulary.record_of(pairs[rank].left)
                     right: RecordRef = self.vocabulary.record_of(pairs[rank].right)

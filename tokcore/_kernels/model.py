@@ -74,16 +74,25 @@ class ModelStep(Step):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def run(self, worker: Worker, text: Text, length: Size, origins: Origins) -> cython.void:
+    def encode_word(self, worker: Worker, kind: cython.int, text: Text, length: Size) -> cython.void:
         start: Size = worker.out.size
-        if worker.in_chunk or worker.cache.slots == 0 or not worth_caching(text, length):
+        if not worth_caching(text, length):
             self.tokenize(worker, text, length)
-        elif not recall(cython.address(worker.cache), WORD + worker.tracing, text, length, cython.address(worker.out)):
+        elif not recall(cython.address(worker.cache), kind, text, length, cython.address(worker.out)):
             self.tokenize(worker, text, length)
             if not worker.failed:
                 remember(
-                    cython.address(worker.cache), WORD + worker.tracing, text, length, cython.address(worker.out), start
+                    cython.address(worker.cache), kind, text, length, worker.out.data + start, worker.out.size - start
                 )
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def run(self, worker: Worker, text: Text, length: Size, origins: Origins) -> cython.void:
+        if worker.in_chunk or worker.cache.slots == 0:
+            self.tokenize(worker, text, length)
+        else:
+            self.encode_word(worker, WORD + worker.tracing, text, length)
         if worker.tracing:
             self.trace(worker, text, length, origins)
 

@@ -12,6 +12,17 @@ static inline uint32_t load32(const void *from) { uint32_t value; memcpy(&value,
 static inline void store64(void *to, uint64_t value) { memcpy(to, &value, 8); }
 static inline void prefetch(const void *address) { __builtin_prefetch(address); }
 
+/* Map all pages of a range in one call, which costs far less than a fault for each. */
+#ifdef __linux__
+#include <sys/mman.h>
+static inline void prefetch_pages(void *address, size_t size) {
+    enum { POPULATE_WRITE = 23 }; /* older kernels refuse it, which does no harm */
+    madvise((void *)((uintptr_t)address & ~(uintptr_t)4095), size, POPULATE_WRITE);
+}
+#else
+static inline void prefetch_pages(void *address, size_t size) {}
+#endif
+
 /* The index of the lowest set bit, or 63 if there is none. */
 static inline int lowest_bit(uint64_t bits) { return __builtin_ctzll(bits | 1ULL << 63); }
 

@@ -6,6 +6,7 @@ cdef extern from "primitives.h" nogil:
     uint32_t load32(const void *source)
     void store64(void *target, uint64_t value)
     void prefetch(const void *address)
+    void prefetch_pages(void *address, size_t size)
     int lowest_bit(uint64_t bits)
     uint64_t bytes_between(const uint8_t *block, uint8_t low, uint8_t high, uint8_t set)
 

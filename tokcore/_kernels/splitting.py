@@ -283,3 +283,18 @@ class Splitter(Step):
                 before = 1
         if before != self.dropped:
             self.forward(worker, text, origins, held.start, held.end)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def learn(self, worker: Worker, text: Text, chunks: SpanRef, count: Size) -> cython.void:
+        """Pass on the chunks that are one word. Needs a finder that does not `prepare`, and matches that are kept."""
+        whole: Size = 0
+        index: Size
+        for index in range(count):
+            chunk: Span = chunks[index]
+            match: Span = Span(0, 0)
+            self.finder.advance(text + chunk.start, chunk.end - chunk.start, cython.NULL, cython.address(match))
+            chunks[whole] = chunk
+            whole += match.end - match.start == chunk.end - chunk.start
+        self.following.learn(worker, text, chunks, whole)

@@ -29,9 +29,10 @@ cdef class Step:
     cdef public Step following
     cdef public Size index
     cdef public int separates, preserves
-    cdef public bint rewrites, needs_position
+    cdef public bint rewrites, needs_position, learns
     cdef void run(self, Worker worker, Text text, Size length, Origins origins) noexcept nogil
     cdef void accept(self, Worker worker, U32 id, Text text, Size length, Origins origins) noexcept nogil
+    cdef void learn(self, Worker worker, Text text, SpanRef chunks, Size count) noexcept nogil
     cdef void forward(self, Worker worker, Text text, Origins origins, Size start, Size end) noexcept nogil
     cdef DraftRef begin(self, Worker worker) noexcept nogil
     cdef void keep(self, Worker worker, Text text, Origins origins, Size start, Size end) noexcept nogil

@@ -20,6 +20,7 @@ from cython.cimports.tokcore._kernels.structs import (
     DraftRef,
     Origins,
     Size,
+    SpanRef,
     Text,
 )
 
@@ -167,6 +168,12 @@ class Step:
     def accept(self, worker: Worker, id: U32, text: Text, length: Size, origins: Origins) -> cython.void:
         """Take an added token. Only the last step does anything with it."""
         self.following.accept(worker, id, text, length, origins)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def learn(self, worker: Worker, text: Text, chunks: SpanRef, count: Size) -> cython.void:
+        """Put in the cache whichever of these new chunks are quicker to encode together than one by one."""
 
     @cython.cfunc
     @cython.nogil

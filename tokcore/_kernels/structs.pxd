@@ -189,3 +189,16 @@ cdef struct Path:
     U32 id
     U32 length
 ctypedef Path *PathRef
+
+cdef struct MergeWork:
+    LinkRef links
+    U64s keys  # for each link, rank << 32 | index of the pair that starts there
+    U32s asked
+    Size asked_count
+ctypedef MergeWork *MergeWorkRef
+
+cdef enum:
+    LEARNED_AT_ONCE = 24
+    LONGEST_LEARNED = 47
+    LEARNED_SPELLING = 2 * LONGEST_LEARNED
+    LEARNED_SYMBOLS = LEARNED_AT_ONCE * (LONGEST_LEARNED + 1)

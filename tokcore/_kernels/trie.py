@@ -9,6 +9,7 @@ from cython.cimports.libc.stdlib import free
 from cython.cimports.tokcore._kernels.chars import read_char
 from cython.cimports.tokcore._kernels.lexicon import Lexicon, text_of
 from cython.cimports.tokcore._kernels.memory import allocate_table
+from cython.cimports.tokcore._kernels.primitives import prefetch
 from cython.cimports.tokcore._kernels.structs import (
     ASCII_END,
     U32,
@@ -26,7 +27,16 @@ from cython.cimports.tokcore._kernels.structs import (
     U32s,
 )
 
+KEYS_AHEAD = cython.declare(Size, 8)
 MIX = cython.declare(U64, 0x9E3779B97F4A7C15)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def next_hash(hashed: U64, code: U32) -> U64:
+    return ((hashed ^ hashed >> 32) + code + 1) * MIX
 
 
 @cython.cfunc
@@ -35,7 +45,7 @@ MIX = cython.declare(U64, 0x9E3779B97F4A7C15)
 @cython.exceptval(check=False)
 def child_slot(trie: "Trie", cursor: TrieCursorRef, code: U32) -> U64:
     """Return the slot of the cursor's child, or the empty one where it belongs. Advances the cursor's hash."""
-    cursor.hash = ((cursor.hash ^ cursor.hash >> 32) + code + 1) * MIX
+    cursor.hash = next_hash(cursor.hash, code)
     slot: U64 = cursor.hash >> trie.shift
     while trie.nodes[slot].code and (trie.nodes[slot].code != code + 1 or trie.nodes[slot].parent != cursor.node):
         slot = (slot + 1) << trie.shift >> trie.shift
@@ -48,6 +58,20 @@ def child_slot(trie: "Trie", cursor: TrieCursorRef, code: U32) -> U64:
 @cython.exceptval(check=False)
 def char_at(text: Text) -> Char:
     return Char(text[0], 1) if text[0] < ASCII_END else read_char(text)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def expect(trie: "Trie", text: Text, length: Size) -> cython.void:
+    hashed: U64 = 0
+    at: Size = 0
+    while at < length:
+        char: Char = char_at(text + at)
+        hashed = next_hash(hashed, char.code)
+        prefetch(trie.nodes + (hashed >> trie.shift))
+        at += char.width
 
 
 @cython.final
@@ -73,7 +97,14 @@ class Trie:
         """Return False if the table is too small."""
         room: Size = cython.cast(Size, 3) << (62 - self.shift)
         record: RecordRef = lexicon.after(cython.NULL)
+        ahead: RecordRef = record
+        lead: Size = 0
         while record:
+            while ahead and lead < KEYS_AHEAD:
+                expect(self, text_of(ahead), ahead.length)
+                ahead = lexicon.after(ahead)
+                lead += 1
+            lead -= 1
             cursor: TrieCursor = TrieCursor(0, 0, -1)
             text: Text = text_of(record)
             at: Size = 0
