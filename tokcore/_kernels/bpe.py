@@ -3,18 +3,16 @@
 import cython
 from cython.cimports.libc.string import memcpy
 from cython.cimports.tokcore._kernels.cache import recall, remember, worth_caching
-from cython.cimports.tokcore._kernels.chars import CharTable, char_start, disguise, read_char
+from cython.cimports.tokcore._kernels.chars import CharTable, char_start, count_chars, disguise, read_char
 from cython.cimports.tokcore._kernels.junctions import Junctions
 from cython.cimports.tokcore._kernels.lexicon import text_of
 from cython.cimports.tokcore._kernels.merges import Merges
 from cython.cimports.tokcore._kernels.model import ModelStep
-from cython.cimports.tokcore._kernels.chars import count_chars
-from cython.cimports.tokcore._kernels.structs import EXTENT_FLAG_BITS, Origins, U32s
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import (
     ASCII_END,
     CHUNK,
-    LEARNED_AT_ONCE,
+    EXTENT_FLAG_BITS,
     LEARNED_SPELLING,
     LEARNED_SYMBOLS,
     LONGEST_LEARNED,
@@ -26,6 +24,7 @@ from cython.cimports.tokcore._kernels.structs import (
     Bytes,
     Char,
     DraftRef,
+    Origins,
     RecordRef,
     Size,
     Span,
@@ -33,6 +32,7 @@ from cython.cimports.tokcore._kernels.structs import (
     Symbol,
     SymbolRef,
     Text,
+    U32s,
 )
 
 BLOCK = cython.declare(Size, 40)
@@ -314,7 +314,9 @@ class BpeStep(ModelStep):
         elif not recall(cython.address(worker.cache), kind, text, length, cython.address(worker.out)):
             self.merge_word(worker, text, length)
             if not worker.failed:
-                remember(cython.address(worker.cache), kind, text, length, worker.out.data + start, worker.out.size - start)
+                remember(
+                    cython.address(worker.cache), kind, text, length, worker.out.data + start, worker.out.size - start
+                )
 
     @cython.cfunc
     @cython.inline
