@@ -91,7 +91,7 @@ class Component:
             owner._changed()
 
     def _to_json(self) -> Json:
-        data = {"type": type(self).__name__}
+        data: Json = {"type": type(self).__name__}
         for name in self._settings:
             value = getattr(self, name)
             data[self._json_names.get(name, name)] = (

@@ -73,13 +73,11 @@ class Finisher:
     ) -> None:
         self.processor = processor
         self.add_special_tokens = add_special_tokens
-        self.truncation = truncation and Truncation(
-            min(truncation.max_length, MAX_LENGTH),
-            min(truncation.stride, MAX_LENGTH),
-            truncation.strategy,
-            truncation.direction,
-        )
-        self.padding = padding and Padding(*msgspec.structs.astuple(padding))
+        self.truncation = None
+        if truncation:
+            max_length, stride = min(truncation.max_length, MAX_LENGTH), min(truncation.stride, MAX_LENGTH)
+            self.truncation = Truncation(max_length, stride, truncation.strategy, truncation.direction)
+        self.padding = Padding(*msgspec.structs.astuple(padding)) if padding else None
 
     def __call__(self, sides: list[Columns], padded_length: int | None = None) -> Columns:
         if cut := self.truncation:

@@ -33,7 +33,7 @@ class _Part(Generic[T]):
         self.name = name
 
     def __get__(self, tokenizer: "Tokenizer", owner: type) -> T:
-        part: T = getattr(tokenizer._parts, self.name) if tokenizer is not None else self  # type: ignore[assignment]
+        part: T = getattr(tokenizer._parts, self.name) if tokenizer is not None else self
         return part
 
     def __set__(self, tokenizer: "Tokenizer", part: T) -> None:
@@ -186,7 +186,7 @@ class Tokenizer(TokenizerCalls):
 
     @property
     def truncation(self) -> dict[str, Any] | None:
-        return self._parts.truncation and msgspec.structs.asdict(self._parts.truncation)
+        return msgspec.structs.asdict(settings) if (settings := self._parts.truncation) else None
 
     def enable_truncation(
         self, max_length: int, stride: int = 0, strategy: Strategy = "longest_first", direction: Direction = "right"
@@ -205,7 +205,7 @@ class Tokenizer(TokenizerCalls):
 
     @property
     def padding(self) -> dict[str, Any] | None:
-        return self._parts.padding and msgspec.structs.asdict(self._parts.padding)
+        return msgspec.structs.asdict(settings) if (settings := self._parts.padding) else None
 
     def enable_padding(
         self,

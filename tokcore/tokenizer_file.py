@@ -55,7 +55,7 @@ class _File(msgspec.Struct):
 def parse(content: bytes) -> Parts:
     check_size(len(content))
     file = msgspec.json.decode(content.removeprefix(BOM_UTF8), type=_File)
-    parts = {}
+    parts: dict[str, Any] = {}
     for key, read in _READERS.items():
         with reading(key):
             parts[key] = None if getattr(file, key) is None else read(getattr(file, key))

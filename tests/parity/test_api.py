@@ -147,6 +147,7 @@ isinstance(t.model, models.Model), isinstance(normalizers.NFC(), normalizers.Nor
 isinstance(pre_tokenizers.Digits(), pre_tokenizers.PreTokenizer), isinstance(processors.ByteLevel(), processors.PostProcessor)
 processors.BertProcessing(('b', 2), ('a', 1)).num_special_tokens_to_add(True)
 t.to_str(), t.to_str(pretty=True)
+import asyncio; async def both(): return await t.async_encode_batch(['ab']), await t.async_decode_batch([[3]]); asyncio.run(both())
 """.strip().splitlines()  # noqa: E501
 
 MISTAKES = r"""

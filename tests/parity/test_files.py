@@ -1,6 +1,8 @@
 """Files in old forms, as people save them, and damaged, are read as the oracle reads the clean ones."""
 
+import errno
 import json
+import os
 
 import pytest
 
@@ -106,6 +108,23 @@ def test_a_bom_or_crlf_changes_nothing(tmp_path, encoding, newline):
 def test_save_writes_the_same_file(tmp_path, options):
     file = str(tmp_path / "tokenizer.json")
     loaded({}).check(f"t.save({file!r}, **{options}), Path({file!r}).read_bytes()")
+
+
+def test_from_pretrained():
+    twins = Twins(Code("t = Tokenizer.from_pretrained('google-bert/bert-base-uncased')"), shrink_setup=False)
+    twins.check("t.encode('Fetched from the Hub.')")
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
+    def disk_full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    file = tmp_path / "tokenizer.json"
+    file.write_text("old")
+    monkeypatch.setattr(os, "fsync", disk_full)
+    with pytest.raises(OSError, match="No space"):
+        Tokenizer.from_str(json.dumps({"model": BPE})).save(file)
+    assert [(path, path.read_text()) for path in tmp_path.iterdir()] == [(file, "old")]
 
 
 @pytest.mark.parametrize(

@@ -151,11 +151,12 @@ class Template:
         at: Size
         index: Size
         if frame.padded > frame.length:
-            pad_id: U32 = self.padding.pad_id
-            pads: U32s = row if self.padding.on_left else row + frame.length
+            padding: Padding = cython.cast(Padding, self.padding)
+            pad_id: U32 = padding.pad_id
+            pads: U32s = row if padding.on_left else row + frame.length
             for at in range(frame.padded - frame.length):
                 pads[at] = pad_id
-            row += frame.padded - frame.length if self.padding.on_left else 0
+            row += frame.padded - frame.length if padding.on_left else 0
         for index in range(self.slots.size // cython.sizeof(Size)):
             slot: Size = cython.cast(cython.p_Py_ssize_t, self.slots.data)[index]
             if slot >= 0:
@@ -188,4 +189,4 @@ class Template:
         if frame.padded == frame.length:
             return values
         pads: list[Any] = [pad] * (frame.padded - frame.length)
-        return pads + values if self.padding.on_left else values + pads
+        return pads + values if cython.cast(Padding, self.padding).on_left else values + pads
