@@ -110,13 +110,10 @@ class AddedVocabulary:
 
     def spellings(self, normalizer: Normalizer | None) -> dict[int, str]:
         """Return the text that each token is matched and decoded as."""
-        spellings = {id: entry.content for id, entry in self.by_id.items()}
-        normalized = [id for id, entry in self.by_id.items() if entry.normalized]
-        if normalizer and normalized:
-            spellings.update(
-                zip(normalized, normalizer._normalize_all(spellings[id] for id in normalized), strict=True)
-            )
-        return spellings
+        return {
+            id: normalizer.normalize_str(entry.content) if normalizer and entry.normalized else entry.content
+            for id, entry in self.by_id.items()
+        }
 
     def steps(self, spellings: dict[int, str], normalized: bool, ignore_specials: bool) -> list[Step]:
         tokens = [

@@ -1,6 +1,6 @@
 """What all parts of a tokenizer share: checked settings, their JSON form, and telling their owners of changes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from typing import Annotated, Any, ClassVar, Generic, Protocol, Self, TypeVar
@@ -16,6 +16,8 @@ Count = Annotated[int, msgspec.Meta(ge=0)]
 Id = Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
 Pattern = str | Regex
 Json = dict[str, Any]
+
+T = TypeVar("T")
 
 MAX_NESTING = 32
 
@@ -86,7 +88,16 @@ class Component:
     def _report_to(self, owner: Owner) -> None:
         vars(self).setdefault("_owners", WeakSet()).add(owner)
 
+    def _derive(self, name: str, make: Callable[[], T]) -> T:
+        """Return what `make` gives, which is kept until a setting changes."""
+        derived = vars(self).setdefault("_derived", {})
+        if name not in derived:
+            derived[name] = make()
+        value: T = derived[name]
+        return value
+
     def _changed(self) -> None:
+        vars(self).pop("_derived", None)
         for owner in list(vars(self).get("_owners", ())):
             owner._changed()
 

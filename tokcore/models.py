@@ -17,7 +17,7 @@ from tokcore._kernels.trie import Trie
 from tokcore._kernels.unigram import UnigramStep
 from tokcore._kernels.vocabulary import Vocabulary
 from tokcore.component import Component, Count, Json, checked, reading
-from tokcore.errors import FormatError, IdError
+from tokcore.errors import FormatError
 from tokcore.files import PathLike, read_bytes, read_lines, replacing
 from tokcore.planning import Step, plan
 
@@ -70,16 +70,8 @@ class Model(Component):
         return WeakSet()
 
     @cached_property
-    def _bare_pipeline(self) -> Any:
-        return self._pipeline([ByteOrigins()])
-
-    @cached_property
     def _trie(self) -> Trie:
         return Trie(self._vocabulary.lexicon)
-
-    def _changed(self) -> None:
-        vars(self).pop("_bare_pipeline", None)
-        super()._changed()
 
     def _become(self, other: Self) -> None:
         super()._become(other)
@@ -146,17 +138,14 @@ class Model(Component):
         """Return the tokens of one word. Their offsets count bytes."""
         return [
             Token(id, own or self.id_to_token(id) or "", span)
-            for id, own, span in self._bare_pipeline.tokenize(sequence)
+            for id, own, span in self._derive("pipeline", lambda: self._pipeline([ByteOrigins()])).tokenize(sequence)
         ]
 
     def token_to_id(self, token: str) -> int | None:
         return self._vocabulary.token_to_id(token)
 
     def id_to_token(self, id: int) -> str | None:
-        try:
-            return self._vocabulary.id_to_token(id)
-        except OverflowError:
-            raise IdError(id) from None
+        return self._vocabulary.id_to_token(id)
 
     def get_trainer(self) -> Any:
         from tokcore import trainers
@@ -252,7 +241,7 @@ class BPE(Model):
 
     def _after(self, steps: list[Step]) -> list[Step]:
         if steps and isinstance(steps[-1], ByteMap) and not (self.continuing_subword_prefix or self.end_of_word_suffix):
-            byte_ids = [self.token_to_id(char) for char in byte_alphabet()]
+            byte_ids = self._derive("byte ids", lambda: [self.token_to_id(char) for char in byte_alphabet()])
             if None not in byte_ids:
                 return [*steps[:-1], self._step(byte_ids)]
         return super()._after(steps)

@@ -14,7 +14,7 @@ from tokcore.component import Component, Json, Members, Pattern, checked
 from tokcore.cuts import CHARWISE, Cut
 from tokcore.errors import FormatError
 from tokcore.matching import finder_for
-from tokcore.planning import Step, cutting, plan
+from tokcore.planning import Step, cutting, plan, words_of
 from tokcore.unicode_tables import table
 
 
@@ -32,17 +32,9 @@ class Normalizer(Component):
     def _steps(self) -> list[Step]:
         raise NotImplementedError
 
-    def _normalize_all(self, texts: Iterable[str]) -> list[str]:
-        tracer = WordTracer()
-        pipeline = plan([*self._steps(), tracer])
-        normalized = []
-        for text in texts:
-            pipeline.process(text, False)
-            normalized.append(tracer.words.pop()[0] if tracer.words else "")
-        return normalized
-
     def normalize_str(self, sequence: str) -> str:
-        return self._normalize_all([sequence])[0]
+        words = words_of(self, sequence, traced=False)
+        return words[0][0] if words else ""
 
 
 class BertNormalizer(Normalizer):
@@ -135,7 +127,7 @@ class Precompiled(Normalizer):
     def _steps(self) -> list[Step]:
         if self._longest_match:
             return [LongestMatchMapper(self._map)]
-        return [cutting(self._mapper(), preserves=self._preserved_cuts())]
+        return [cutting(self._mapper(), preserves=self._derive("cuts", self._preserved_cuts))]
 
     def _mapper(self) -> Step:
         return CharsMapper(self._map, char_tables.valued("grapheme"))

@@ -4,6 +4,7 @@ from typing import Any, TypeVar
 
 from tokcore._kernels.chunks import ChunkCache
 from tokcore._kernels.pipeline import Pipeline
+from tokcore._kernels.sinks import WordTracer
 from tokcore._kernels.splitting import Splitter
 from tokcore.cuts import Cut, of_either_sort
 from tokcore.errors import FormatError
@@ -40,3 +41,17 @@ def plan(steps: list[Step], max_cache_slots: int = 0, random: bool = False) -> P
         steps = [*steps[:cache_at], ChunkCache(cache_kinds, learns), *steps[cache_at:]]
     divisible = bool(of_either_sort(kinds) & Cut.BETWEEN_WORDS) and not positional
     return Pipeline(steps, max_cache_slots, needs_origins, divisible, random)
+
+
+def words_of(component: Any, text: str, traced: bool) -> list[tuple[str, int, int]]:
+    """Run a normalizer or a pre-tokenizer alone. If `traced`, each word has the bytes of `text` that it came from."""
+    idle: list[Pipeline] = component._derive("idle pipelines", list)
+    try:
+        pipeline = idle.pop()
+    except IndexError:
+        pipeline = plan([*component._steps(), WordTracer()])
+    pipeline.process(text, traced)
+    words = pipeline.last.words[:]
+    pipeline.last.words.clear()
+    idle.append(pipeline)
+    return words

@@ -8,13 +8,12 @@ import msgspec
 from tokcore import char_tables
 from tokcore._kernels.chars import byte_alphabet
 from tokcore._kernels.rewriting import ByteMap, Prefixer, Replacer
-from tokcore._kernels.sinks import WordTracer
 from tokcore._kernels.splitting import CharFinder, LengthFinder, ScriptFinder, Splitter, WordFinder
 from tokcore.component import Char, Component, Json, Members, Pattern, camel_case, snake_case
 from tokcore.cuts import ONLY_BETWEEN_WORDS, Cut
 from tokcore.errors import FormatError
 from tokcore.matching import GPT2_PATTERN, Finder, Regex, finder_for, scanner_cuts
-from tokcore.planning import Step, cutting, plan
+from tokcore.planning import Step, cutting, words_of
 
 Behavior = Literal["removed", "isolated", "merged_with_previous", "merged_with_next", "contiguous"]
 PrependScheme = Literal["always", "first", "never"]
@@ -49,12 +48,13 @@ class PreTokenizer(Component):
 
     def pre_tokenize_str(self, sequence: str) -> list[tuple[str, tuple[int, int]]]:
         """Return each word with its offsets, in characters."""
-        steps, tracer = self._steps(), WordTracer()
-        if not steps and sequence == "":
+        if sequence == "" and not self._steps():
             return [("", (0, 0))]  # it takes a step to drop an empty word
-        plan([*steps, tracer]).process(sequence, True)
+        words = words_of(self, sequence, traced=True)
+        if sequence.isascii():
+            return [(word, (start, end)) for word, start, end in words]
         chars = [index for index, char in enumerate(sequence) for _ in char.encode()] + [len(sequence)]
-        return [(word, (chars[start], chars[end])) for word, start, end in tracer.words]
+        return [(word, (chars[start], chars[end])) for word, start, end in words]
 
 
 class BertPreTokenizer(PreTokenizer):

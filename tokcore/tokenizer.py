@@ -11,6 +11,7 @@ from tokcore import tokenizer_file
 from tokcore._kernels.calls import TokenizerCalls
 from tokcore._kernels.decoding import Detokenizer, Respace
 from tokcore._kernels.encoding import Encoding, Recipe, columns_of, encoding_of
+from tokcore._kernels.vocabulary import TokenTable
 from tokcore.added_tokens import AddedToken, AddedVocabulary, Entry
 from tokcore.component import checked, reading
 from tokcore.counting import WordCounter
@@ -26,6 +27,8 @@ from tokcore.processors import PostProcessor
 from tokcore.tokenizer_file import FAMILIES, Parts
 
 T = TypeVar("T")
+
+_NO_PROCESSOR = PostProcessor()
 
 
 class _Part(Generic[T]):
@@ -83,14 +86,15 @@ class Tokenizer(TokenizerCalls):
 
     def _changed(self) -> None:
         self._derived: dict[str, Any] = {}
-        self._forget_detokenizer()
+        self._forget_vocabulary()
         self._forget()
 
     def _reframe(self, **changes: Any) -> None:
         """Truncation and padding change often, and need no new pipeline."""
         with self._lock:
-            self._parts = self._parts._replace(**changes)
-            self._forget()
+            if any(getattr(self._parts, name) != value for name, value in changes.items()):
+                self._parts = self._parts._replace(**changes)
+                self._forget()
 
     def _derive(self, name: str, make: Callable[[Parts], T]) -> T:
         derived = self._derived
@@ -109,16 +113,21 @@ class Tokenizer(TokenizerCalls):
         ]
 
     def _finisher(self, add_special_tokens: bool) -> Finisher:
-        processor = self._derive("processor", lambda parts: deepcopy(parts.post_processor))
-        return Finisher(processor, self._parts.truncation, self._parts.padding, add_special_tokens)
+        parts = self._parts
+        live = parts.post_processor
+        processor = live._derive("copy", lambda: deepcopy(live)) if live else None
+        return Finisher(processor, parts.truncation, parts.padding, add_special_tokens)
 
     def _make_recipe(self, is_pair: bool, add_special_tokens: bool) -> Recipe:
         pipeline = self._derive("pipeline", lambda parts: parts.model._pipeline(self._steps_to_words(parts)))
         finisher = self._finisher(add_special_tokens)
-        return Recipe(pipeline, finisher.template(is_pair), finisher)
+        processor = finisher.processor or _NO_PROCESSOR
+        layout = processor._derive(f"layout {is_pair} {add_special_tokens}", lambda: finisher.layout(is_pair))
+        return Recipe(pipeline, finisher.template(layout), finisher)
 
-    def _spellings(self) -> dict[int, str]:
-        return self._derive("spellings", lambda parts: parts.added.spellings(parts.normalizer))
+    def _make_token_table(self) -> TokenTable:
+        parts = self._parts
+        return TokenTable(parts.model._vocabulary, parts.added.ids, parts.added.spellings(parts.normalizer))
 
     def _make_detokenizer(self) -> Detokenizer:
         parts = self._parts
@@ -246,26 +255,10 @@ class Tokenizer(TokenizerCalls):
         vocab.update(self._parts.added.ids if with_added_tokens else {})
         return vocab
 
-    def get_vocab_size(self, with_added_tokens: bool = True) -> int:
-        size: int = self.model._vocabulary.size
-        if with_added_tokens:
-            size += self._derive(
-                "added", lambda parts: sum(parts.model.token_to_id(token) is None for token in parts.added.ids)
-            )
-        return size
-
     def get_added_tokens_decoder(self) -> dict[int, AddedToken]:
         return {
             id: AddedToken(*msgspec.structs.astuple(entry)) for id, entry in sorted(self._parts.added.by_id.items())
         }
-
-    def token_to_id(self, token: str) -> int | None:
-        parts = self._parts
-        return parts.added.ids[token] if token in parts.added.ids else parts.model._vocabulary.token_to_id(token)
-
-    def id_to_token(self, id: int) -> str | None:
-        spellings = self._spellings()
-        return spellings[id] if id in spellings else self.model.id_to_token(id)
 
     def add_tokens(self, tokens: Iterable[str | AddedToken]) -> int:
         """Return how many of the tokens were new or changed."""

@@ -89,7 +89,10 @@ class BpeStep(ModelStep):
         self.random = dropout > 0
         self.byte_level = byte_ids is not None
         # Junctions go by a merge's spelling, which affixes and shared ids set apart from the text that it joins.
-        self.junctions = None if self.affixes or self.vocabulary.shares_ids else Junctions(merges, self.byte_level)
+        if not (self.affixes or self.vocabulary.shares_ids):
+            if self.byte_level not in merges.junctions:
+                merges.junctions[self.byte_level] = Junctions(merges, self.byte_level)
+            self.junctions = merges.junctions[self.byte_level]
         self.learns = self.byte_level and not self.vocabulary.shares_ids
         if byte_ids is not None:
             self.byte_ids[:] = byte_ids

@@ -13,6 +13,7 @@ from cython.cimports.tokcore._kernels.framing import Template
 from cython.cimports.tokcore._kernels.memory import extend, int_list, release
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import Buffer, BufferRef, Frame, Size, U32s, ViewRef
+from cython.cimports.tokcore._kernels.vocabulary import TokenTable
 
 from tokcore.errors import InputTypeError
 
@@ -96,17 +97,20 @@ class TokenizerCalls:
     """A subclass makes recipes and the detokenizer on demand, and calls `_forget` when its settings change."""
 
     _recipes: list  # type: ignore[type-arg]
+    _token_tables: list  # type: ignore[type-arg]
     _detokenizers: list  # type: ignore[type-arg]
 
     def __cinit__(self) -> None:
         self._recipes = [None] * 4
+        self._token_tables = [None]
         self._detokenizers = [None]
 
     def _forget(self) -> None:
         """New lists, so that what another thread is still making from the old settings goes into the old ones."""
         self._recipes = [None] * 4
 
-    def _forget_detokenizer(self) -> None:
+    def _forget_vocabulary(self) -> None:
+        self._token_tables = [None]
         self._detokenizers = [None]
 
     @cython.cfunc
@@ -123,6 +127,26 @@ class TokenizerCalls:
         if detokenizers[0] is None:
             detokenizers[0] = self._make_detokenizer()
         return detokenizers[0]
+
+    @cython.cfunc
+    @cython.final
+    def _token_table(self) -> TokenTable:
+        tables = self._token_tables
+        if tables[0] is None:
+            tables[0] = self._make_token_table()
+        return tables[0]
+
+    def token_to_id(self, token: Any) -> int | None:
+        table: TokenTable = self._token_table()
+        return table.added_ids[token] if token in table.added_ids else table.vocabulary.token_to_id(token)
+
+    def id_to_token(self, id: Any) -> str | None:
+        table: TokenTable = self._token_table()
+        return table.spellings[id] if id in table.spellings else table.vocabulary.id_to_token(id)
+
+    def get_vocab_size(self, with_added_tokens: cython.bint = True) -> int:
+        table: TokenTable = self._token_table()
+        return table.size if with_added_tokens else table.vocabulary.size
 
     def encode(
         self,

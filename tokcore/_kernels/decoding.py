@@ -5,7 +5,6 @@ leading rewrites make of a token is worked out once for each id, so most decoder
 """
 
 from collections.abc import Callable
-from operator import index as as_index
 from typing import Any
 
 import cython
@@ -27,9 +26,9 @@ from cython.cimports.tokcore._kernels.structs import (
     Size,
     Text,
 )
-from cython.cimports.tokcore._kernels.vocabulary import Vocabulary
+from cython.cimports.tokcore._kernels.vocabulary import Vocabulary, id_from
 
-from tokcore.errors import DecodeError, IdError, InputTypeError
+from tokcore.errors import DecodeError, InputTypeError
 
 # A piece's state is 1 + its length, or one of these. SPECIAL is a bit on top.
 UNSEEN = cython.declare(U8, 0)
@@ -148,16 +147,6 @@ def run_decoder(stages: list[Any], tokens: list[bytes]) -> str:
         else:
             tokens = stage(tokens)
     return b"".join(tokens).decode(errors="replace")
-
-
-@cython.cfunc
-@cython.inline
-def id_from(number: object) -> U32:
-    try:
-        # Cython's own conversion would round a float down.
-        return number if type(number) is int else as_index(number)  # type: ignore[arg-type]
-    except OverflowError:
-        raise IdError(number) from None
 
 
 @cython.final

@@ -18,6 +18,7 @@ cdef class Encoding:
     cdef int trace(self) except -1
     cdef list side_values(self, Size which, Size side, bint whole)
     cdef list column(self, Size which)
+    cdef bint overflows(self) except -1
     cdef object columns(self)
 
 cdef Encoding new_encoding(Recipe recipe, object first, object second, BufferRef ids, Size first_count)

@@ -226,8 +226,16 @@ class Encoding:
         return template.column(cython.address(self.frame), which, first, second, pad)
 
     @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def overflows(self) -> cython.bint:
+        return self.frame.kept[0] + self.frame.kept[1] < self.frame.total[0] + self.frame.total[1]
+
+    @cython.cfunc
     def columns(self) -> object:
-        if self.spelled_out is None:
+        if self.spelled_out is None and not self.overflows():
+            lists = [self.ids] + [self.column(which) for which in range(TYPE_IDS, SEQUENCE_IDS)]
+            self.spelled_out = table.Columns(lists, self.recipe.template.ranges_in(cython.address(self.frame)), [])
+        elif self.spelled_out is None:
             sides = []
             for side in range(1 + self.recipe.template.is_pair):
                 ids, tokens = self.side_values(IDS, side, True), self.side_values(TOKENS, side, True)
@@ -298,7 +306,7 @@ class Encoding:
 
     @property
     def overflowing(self) -> list["Encoding"]:
-        if not self.edited and self.frame.kept[0] + self.frame.kept[1] == self.frame.total[0] + self.frame.total[1]:
+        if not self.edited and not self.overflows():
             return []
         return [encoding_of(part) for part in self.columns().overflowing]
 

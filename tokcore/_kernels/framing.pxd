@@ -16,6 +16,7 @@ cdef class Template:
     cdef Buffer slots
     cdef readonly tuple columns
     cdef readonly tuple trims
+    cdef dict ranges
     cdef Size specials, reserved
     cdef Size[2] uses
     cdef bint is_pair, plain, ranged
@@ -23,4 +24,5 @@ cdef class Template:
     cdef Padding padding
     cdef int measure(self, FrameRef frame, Size first, Size second) except -1
     cdef int assemble(self, FrameRef frame, U32s ids, BufferRef out) except -1
+    cdef dict ranges_in(self, FrameRef frame)
     cdef list column(self, FrameRef frame, Size which, list first, list second, object pad)

@@ -104,7 +104,7 @@ class Template:
         slots: list[int],
         columns: Any,
         trims: Any,
-        ranged: bool,
+        ranges: dict[int, tuple[int, int]],
         reserved: int,
         is_pair: bool,
         truncation: Truncation | None,
@@ -115,7 +115,8 @@ class Template:
             extend(cython.address(self.slots), cython.address(slot), cython.sizeof(Size))
         self.columns = columns
         self.trims = trims
-        self.ranged = ranged
+        self.ranges = ranges
+        self.ranged = bool(ranges)
         self.reserved = reserved
         self.is_pair = is_pair
         self.truncation = truncation
@@ -169,6 +170,16 @@ class Template:
                     row[at] = source[at]
                 row += frame.kept[side]
         return 0
+
+    @cython.cfunc
+    def ranges_in(self, frame: FrameRef) -> dict:  # type: ignore[type-arg]
+        """Return where each sequence lies, in tokens."""
+        at: Size = frame.padded - frame.length if self.padding is not None and self.padding.on_left else 0
+        starts = [at]
+        for slot in self.columns[0]:
+            at += 1 if slot >= 0 else frame.kept[-1 - slot]
+            starts.append(at)
+        return {sequence: (starts[first], starts[end]) for sequence, (first, end) in self.ranges.items()}
 
     @cython.cfunc
     def column(self, frame: FrameRef, which: Size, first: list, second: list, pad: object) -> list:  # type: ignore[type-arg]

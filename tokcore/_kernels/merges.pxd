@@ -5,6 +5,7 @@ from .vocabulary cimport Vocabulary
 
 cdef class Merges:
     cdef Vocabulary vocabulary
+    cdef dict junctions  # for BpeStep, which finds them once
     cdef Buffer pairs
     cdef Size count, place
     cdef bint repeats

@@ -238,6 +238,7 @@ class Merges:
     def __init__(self, json: Any, vocabulary: Vocabulary, prefix: str, place_of: Callable[[int], str]) -> None:
         """Read a list of ["a", "b"] or of "a b". Needs valid JSON. `place_of` names a merge's place, for errors."""
         self.vocabulary = vocabulary
+        self.junctions = {}  # type: dict[bool, Any]
         if vocabulary.id_end > NO_SYMBOL:
             raise FormatError(f"a BPE model's ids must be below {NO_SYMBOL:,}, but one is {vocabulary.id_end - 1:,}")
         reader: JsonReader = JsonReader(json)

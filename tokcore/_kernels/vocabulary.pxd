@@ -2,6 +2,8 @@ from .json_text cimport JsonReader
 from .lexicon cimport Lexicon
 from .structs cimport *
 
+cdef U32 id_from(object number) except? 0xFFFFFFFF
+
 cdef class Vocabulary:
     cdef readonly Lexicon lexicon
     cdef Buffer places
@@ -14,3 +16,8 @@ cdef class Vocabulary:
     cdef int read_scores(self, JsonReader reader) except -1
     cdef RecordRef record_of(self, U64 id) noexcept nogil
     cdef Size id_of(self, Text text, Size length) noexcept nogil
+
+cdef class TokenTable:
+    cdef Vocabulary vocabulary
+    cdef dict added_ids, spellings
+    cdef Size size

@@ -1,5 +1,6 @@
 """A model's tokens and their ids, read from and written to JSON."""
 
+from operator import index as as_index
 from typing import Any
 
 import cython
@@ -11,7 +12,7 @@ from cython.cimports.tokcore._kernels.lexicon import Lexicon, text_of
 from cython.cimports.tokcore._kernels.memory import extend, release, reserve
 from cython.cimports.tokcore._kernels.structs import ID_BITS, U32, U64, Buffer, RecordRef, Size, Text, U32s
 
-from tokcore.errors import FormatError
+from tokcore.errors import FormatError, IdError
 
 MAX_ID = (1 << ID_BITS) - 1
 TENTH_OF_U64 = cython.declare(U64, (2**64 - 1) // 10)
@@ -55,6 +56,16 @@ def parse_score(text: Text, length: Size) -> cython.double:
     if isinf(value) or (digits and exponent > 308):
         raise FormatError(f"the score `{as_str(text, length)}` is out of range")
     return -value if text[0] == ord("-") else value
+
+
+@cython.cfunc
+@cython.exceptval(0xFFFFFFFF, check=True)
+def id_from(number: object) -> U32:
+    try:
+        # Cython's own conversion would round a float down.
+        return number if type(number) is int else as_index(number)  # type: ignore[arg-type]
+    except OverflowError:
+        raise IdError(number) from None
 
 
 @cython.final
@@ -168,8 +179,8 @@ class Vocabulary:
         id: Size = self.id_of(text, length)
         return id if id >= 0 else None
 
-    def id_to_token(self, id: U32) -> str | None:
-        record: RecordRef = self.record_of(id)
+    def id_to_token(self, id: Any) -> str | None:
+        record: RecordRef = self.record_of(id_from(id))
         return as_str(text_of(record), record.length) if record else None
 
     def ids_json(self) -> bytes:
@@ -210,3 +221,15 @@ class Vocabulary:
             return close_json(cython.address(out), ord("]"))
         finally:
             release(cython.address(out))
+
+
+@cython.final
+@cython.cclass
+class TokenTable:
+    """A model's vocabulary together with a tokenizer's added tokens."""
+
+    def __init__(self, vocabulary: Vocabulary, added_ids: dict[str, int], spellings: dict[int, str]) -> None:
+        self.vocabulary = vocabulary
+        self.added_ids = added_ids
+        self.spellings = spellings
+        self.size = vocabulary.size + [vocabulary.token_to_id(token) for token in added_ids].count(None)
