@@ -15,7 +15,16 @@ BUILD = ROOT / "build" / "fuzz"
 
 
 def main() -> None:
-    build = [sys.executable, "setup.py", "--quiet", "build", "--build-base", BUILD, "--build-lib", BUILD / "lib"]
+    build: list[str | Path] = [
+        sys.executable,
+        "setup.py",
+        "--quiet",
+        "build",
+        "--build-base",
+        BUILD,
+        "--build-lib",
+        BUILD / "lib",
+    ]
     subprocess.run(build, cwd=ROOT, env=os.environ | {"TOKCORE_SANITIZE": "1"}, check=True)
     runtime = subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True).strip()
     environment = os.environ | {

@@ -51,7 +51,7 @@ def words_of(component: Any, text: str, traced: bool) -> list[tuple[str, int, in
     except IndexError:
         pipeline = plan([*component._steps(), WordTracer()])
     pipeline.process(text, traced)
-    words = pipeline.last.words[:]
+    words = list(pipeline.last.words)
     pipeline.last.words.clear()
     idle.append(pipeline)
     return words

@@ -13,7 +13,11 @@ def examples(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("code", examples("training.md", "python") + examples("loading.md", "python"), ids=len)
+@pytest.mark.parametrize(
+    "code",
+    examples("training.md", "python") + examples("loading.md", "python") + examples("../README.md", "python"),
+    ids=len,
+)
 def test_python_examples(code):
     exec(code, {})
 

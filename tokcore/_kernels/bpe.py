@@ -2,7 +2,7 @@
 
 import cython
 from cython.cimports.libc.string import memcpy
-from cython.cimports.tokcore._kernels.cache import recall, remember, worth_caching
+from cython.cimports.tokcore._kernels.cache import remember
 from cython.cimports.tokcore._kernels.chars import CharTable, char_start, count_chars, disguise, read_char
 from cython.cimports.tokcore._kernels.junctions import Junctions
 from cython.cimports.tokcore._kernels.lexicon import text_of
@@ -306,20 +306,13 @@ class BpeStep(ModelStep):
                 return at
 
     @cython.cfunc
-    @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def merge_segment(self, worker: Worker, text: Text, length: Size) -> cython.void:
-        start: Size = worker.out.size
-        kind: cython.int = SEGMENT + worker.tracing
-        if not worth_caching(text, length):
+    def compute(self, worker: Worker, kind: cython.int, text: Text, length: Size) -> cython.void:
+        if kind >= SEGMENT:
             self.merge_word(worker, text, length)
-        elif not recall(cython.address(worker.cache), kind, text, length, cython.address(worker.out)):
-            self.merge_word(worker, text, length)
-            if not worker.failed:
-                remember(
-                    cython.address(worker.cache), kind, text, length, worker.out.data + start, worker.out.size - start
-                )
+        else:
+            self.tokenize(worker, text, length)
 
     @cython.cfunc
     @cython.inline
@@ -350,12 +343,12 @@ class BpeStep(ModelStep):
             ModelStep.run(self, worker, text, length, origins)
         elif worker.tracing:
             worker.tracing = False
-            self.encode_word(worker, CHUNK, text, length)
+            self.through_cache(worker, CHUNK, text, length)
             worker.tracing = True
             self.add_extents(worker, length)
             self.trace(worker, text, length, origins)
         else:
-            self.encode_word(worker, CHUNK, text, length)
+            self.through_cache(worker, CHUNK, text, length)
 
     @cython.cfunc
     @cython.nogil
@@ -374,5 +367,5 @@ class BpeStep(ModelStep):
             end: Size = self.segment_end(text, at, length)
             if not worker.proceed(end - at):
                 return
-            self.merge_segment(worker, text + at, end - at)
+            self.through_cache(worker, SEGMENT + worker.tracing, text + at, end - at)
             at = end

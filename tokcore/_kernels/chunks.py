@@ -8,9 +8,7 @@ from cython.cimports.libc.string import memcpy
 from cython.cimports.tokcore._kernels.cache import (
     expect_chunks,
     list_new_chunks,
-    recall,
     recall_chunks,
-    remember,
     worth_caching,
 )
 from cython.cimports.tokcore._kernels.primitives import bytes_between, lowest_bit
@@ -113,18 +111,10 @@ class ChunkCache(Step):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def encode_chunk(self, worker: Worker, text: Text, length: Size) -> cython.void:
-        if not worth_caching(text, length):
-            self.following.run(worker, text, length, cython.NULL)
-        elif not recall(cython.address(worker.cache), CHUNK, text, length, cython.address(worker.out)):
-            start: Size = worker.out.size
-            worker.in_chunk = True
-            self.following.run(worker, text, length, cython.NULL)
-            worker.in_chunk = False
-            if not worker.failed:
-                remember(
-                    cython.address(worker.cache), CHUNK, text, length, worker.out.data + start, worker.out.size - start
-                )
+    def compute(self, worker: Worker, kind: cython.int, text: Text, length: Size) -> cython.void:
+        worker.in_chunk = worth_caching(text, length)  # then its words need no entries of their own
+        self.following.run(worker, text, length, cython.NULL)
+        worker.in_chunk = False
 
     @cython.cfunc
     @cython.nogil
@@ -161,7 +151,7 @@ class ChunkCache(Step):
                 if index == count:
                     break
                 if index < learned:
-                    self.encode_chunk(worker, text + cuts[index], cuts[index + 1] - cuts[index])
+                    self.through_cache(worker, CHUNK, text + cuts[index], cuts[index + 1] - cuts[index])
                     index += 1
                 else:
                     learned = index

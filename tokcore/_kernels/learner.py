@@ -11,6 +11,7 @@ from collections.abc import Callable
 import cython
 from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.libc.stdlib import free, realloc
+from cython.cimports.tokcore._kernels.learner_structs import Candidate, Pair, Slot, Tally
 from cython.cimports.tokcore._kernels.memory import zeroed
 from cython.cimports.tokcore._kernels.primitives import prefetch
 
@@ -23,15 +24,6 @@ FLAG_BITS = cython.declare(cython.int, 2)
 MAX_SLOTS = cython.declare(cython.Py_ssize_t, 700_000_000)
 LOOKAHEAD = cython.declare(cython.int, 16)
 STEPS_BETWEEN_PAUSES = cython.declare(cython.int, 1 << 16)
-
-# `weight` is the word's count, and `pair` the pair that starts here. A slot between words has the symbol NONE.
-# A symbol of several characters sits in the first of their slots. The second and the last hold minus its length.
-Slot = cython.struct(weight=cython.longlong, symbol=cython.int, pair=cython.int)
-# Its places are places[start : start + size], ascending. Some are stale: their slot names another pair by now.
-Pair = cython.struct(count=cython.longlong, left=cython.int, right=cython.int, start=cython.int, size=cython.int)
-# A pair in the heap, with the count that it had when it was put there.
-Candidate = cython.struct(count=cython.longlong, symbols=cython.longlong, pair=cython.int)
-Tally = cython.struct(count=cython.longlong, first_index=cython.int)
 
 
 @cython.cfunc

@@ -1,15 +1,12 @@
-"""BPE's merge rules, and the loop that applies them to a row of symbols."""
+"""The table of BPE's merge rules, and the loop that applies them to a row of symbols."""
 
 from collections.abc import Callable
 from typing import Any
 
 import cython
 from cython.cimports.libc.stdlib import free
-from cython.cimports.libc.string import memchr, memcmp, memmove
-from cython.cimports.tokcore._kernels.chars import as_str
-from cython.cimports.tokcore._kernels.json_text import JsonReader, close_json, write_string
-from cython.cimports.tokcore._kernels.lexicon import text_of
-from cython.cimports.tokcore._kernels.memory import extend, release, zeroed
+from cython.cimports.tokcore._kernels.memory import zeroed
+from cython.cimports.tokcore._kernels.merge_list import MergeList
 from cython.cimports.tokcore._kernels.primitives import prefetch, prefetch_pages
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import (
@@ -19,16 +16,13 @@ from cython.cimports.tokcore._kernels.structs import (
     RANK_BITS,
     U32,
     U64,
-    Buffer,
     BufferRef,
-    Bytes,
     Link,
     LinkRef,
     Merge,
     MergeRef,
     MergeWork,
     MergeWorkRef,
-    RecordRef,
     Rule,
     RuleRef,
     Size,
@@ -41,13 +35,10 @@ from cython.cimports.tokcore._kernels.structs import (
 )
 from cython.cimports.tokcore._kernels.vocabulary import Vocabulary
 
-from tokcore.errors import FormatError
-
 FIRST_MIX = cython.declare(U64, 0x9E3779B97F4A7C15)
 SECOND_MIX = cython.declare(U64, 0xD6E8FEB86659FD93)
 EMPTY = cython.declare(U64, 2**64 - 1)
-# So many merges are read before any is looked up, so that their trips to memory overlap.
-READ_AHEAD = cython.declare(Size, 32)
+RULES_AHEAD = cython.declare(Size, 32)
 # Up to this length a linear scan beats the heap.
 LONGEST_SCAN = cython.declare(Size, 64)
 
@@ -234,23 +225,10 @@ def merge_by_heap(
 
 @cython.final
 @cython.cclass
-class Merges:
+class Merges(MergeList):
     def __init__(self, json: Any, vocabulary: Vocabulary, prefix: str, place_of: Callable[[int], str]) -> None:
-        """Read a list of ["a", "b"] or of "a b". Needs valid JSON. `place_of` names a merge's place, for errors."""
-        self.vocabulary = vocabulary
+        super().__init__(json, vocabulary, prefix, place_of)
         self.junctions = {}  # type: dict[bool, Any]
-        if vocabulary.id_end > NO_SYMBOL:
-            raise FormatError(f"a BPE model's ids must be below {NO_SYMBOL:,}, but one is {vocabulary.id_end - 1:,}")
-        reader: JsonReader = JsonReader(json)
-        if not reader.take(ord("[")):
-            raise FormatError("the merges must be a list")
-        try:
-            while reader.peek() != ord("]"):
-                self.read_some(reader, len(prefix.encode()))
-        except FormatError as error:
-            raise FormatError(f"{place_of(self.place)}: {error}") from None
-        if self.count >= NO_RANK:
-            raise FormatError(f"{self.count:,} merges are over the limit of {NO_RANK - 1:,}")
         self.slot_count = 3 * self.count // 2 + 16
         self.rules = cython.cast(RuleRef, zeroed(self.slot_count * cython.sizeof(Rule)))
         prefetch_pages(self.rules, self.slot_count * cython.sizeof(Rule))
@@ -261,87 +239,6 @@ class Merges:
     def __dealloc__(self) -> None:
         free(self.rules)
         free(self.filter)
-        release(cython.address(self.pairs))
-
-    @cython.cfunc
-    @cython.exceptval(-1, check=False)
-    def read_some(self, reader: JsonReader, prefix_length: Size) -> cython.int:
-        bounds = cython.declare(Size[2 * 32 + 1])
-        places = cython.declare(Size[32])
-        count: Size = 0
-        bounds[0] = reader.text.size = 0
-        while count < READ_AHEAD and reader.peek() != ord("]"):
-            middle: Size = self.read_pair(reader)
-            if middle:
-                places[count] = self.place
-                bounds[2 * count + 1], bounds[2 * count + 2] = middle - 1, reader.text.size
-                count += 1
-            self.place += 1
-        text: Bytes = reader.text.data
-        at: Size
-        for stage in range(2):
-            for at in range(2 * count):
-                self.vocabulary.lexicon.expect(text + bounds[at], bounds[at + 1] - bounds[at], stage)
-        next_place: Size = self.place
-        for at in range(count):
-            self.place = places[at]
-            left: Bytes = text + bounds[2 * at]
-            right: Bytes = text + bounds[2 * at + 1]
-            rest: Size = bounds[2 * at + 2] - bounds[2 * at + 1]
-            pair: Merge = Merge(self.id_in_merge(left, right - left), self.id_in_merge(right, rest), 0)
-            if prefix_length:
-                memmove(right, right + min(prefix_length, rest), max(rest - prefix_length, 0))
-            pair.product = self.product_id(left, right - left + max(rest - prefix_length, 0))
-            extend(cython.address(self.pairs), cython.address(pair), cython.sizeof(Merge))
-            self.count += 1
-        self.place = next_place
-        return 0
-
-    @cython.cfunc
-    @cython.exceptval(0, check=True)
-    def product_id(self, text: Text, length: Size) -> U32:
-        """Merges mostly make tokens in the order of their ids, which spares a look-up."""
-        last: U32 = cython.cast(MergeRef, self.pairs.data)[self.count - 1].product if self.count else 0
-        id: U32
-        for id in range(last, last + 2):
-            record: RecordRef = self.vocabulary.record_of(id)
-            if record and record.length == length and memcmp(text_of(record), text, length) == 0:
-                return record.value
-        return self.id_in_merge(text, length)
-
-    @cython.cfunc
-    @cython.exceptval(-1, check=False)
-    def read_pair(self, reader: JsonReader) -> Size:
-        """Add both tokens to the reader's text, and return 1 + where the second starts. Return 0 for a header."""
-        start: Size = reader.text.size
-        if reader.take(ord("[")):
-            middle: Size = start + reader.read_string()
-            reader.read_string()
-            if not reader.take(ord("]")):
-                raise FormatError("a merge is two tokens, not more")
-            return 1 + middle
-        length: Size = reader.read_string()
-        text: Bytes = reader.text.data + start
-        if length >= 8 and memcmp(text, b"#version", 8) == 0:
-            reader.text.size = start
-            return 0
-        space: Bytes = cython.cast(Bytes, memchr(text, ord(" "), length))
-        if space == cython.NULL or memchr(space + 1, ord(" "), text + length - space - 1):
-            raise FormatError(f"{as_str(text, length)!r} is not two tokens with one space between them")
-        memmove(space, space + 1, text + length - space - 1)
-        reader.text.size -= 1
-        return 1 + space - reader.text.data
-
-    @cython.cfunc
-    @cython.exceptval(0, check=True)
-    def id_in_merge(self, text: Text, length: Size) -> U32:
-        id: Size = self.vocabulary.id_of(text, length)
-        if id < 0:
-            raise FormatError(
-                f"the merge uses {as_str(text, length)!r}, which is not in the vocab. "
-                "Check that both come from the same model."
-            )
-        return id
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -350,13 +247,14 @@ class Merges:
         pairs: MergeRef = cython.cast(MergeRef, self.pairs.data)
         rank: Size
         for rank in range(self.count):
-            ahead: Merge = pairs[min(rank + READ_AHEAD, self.count - 1)]
+            ahead: Merge = pairs[min(rank + RULES_AHEAD, self.count - 1)]
             prefetch(home_of(self, hash_of(ahead.left, ahead.right)))
             pair: Merge = pairs[rank]
             hashed: U64 = hash_of(pair.left, pair.right)
             self.filter[hashed >> self.filter_shift] |= filter_bits(hashed)
             rule: RuleRef = slot_for(self, pair.left, pair.right)
-            self.repeats |= rule.key != 0
+            if rule.key:
+                pairs[(rule.key & NO_RANK) - 1].product = NO_SYMBOL
             rule.key = (cython.cast(U64, pair.left) << PAIR_ID_BITS | pair.right) << RANK_BITS | (rank + 1)
             rule.product = pair.product
 
@@ -410,24 +308,3 @@ class Merges:
             merged += 1
             at = links[at].after
         out.size = cython.cast(Text, merged) - out.data
-
-    def to_json(self) -> bytes:
-        out: Buffer = Buffer(cython.NULL, 0, 0)
-        pairs: MergeRef = cython.cast(MergeRef, self.pairs.data)
-        rank: U64
-        try:
-            extend(cython.address(out), b"[", 1)
-            for rank in range(cython.cast(U64, self.count)):
-                ahead: Merge = pairs[min(cython.cast(Size, rank) + READ_AHEAD, self.count - 1)]
-                prefetch(self.vocabulary.record_of(ahead.left))
-                prefetch(self.vocabulary.record_of(ahead.right))
-                if not self.repeats or slot_for(self, pairs[rank].left, pairs[rank].right).key & NO_RANK == rank + 1:
-                    left: RecordRef = self.vocabulary.record_of(pairs[rank].left)
-                    right: RecordRef = self.vocabulary.record_of(pairs[rank].right)
-                    extend(cython.address(out), b"[", 1)
-                    write_string(cython.address(out), text_of(left), left.length, ord(","))
-                    write_string(cython.address(out), text_of(right), right.length, ord("]"))
-                    extend(cython.address(out), b",", 1)
-            return close_json(cython.address(out), ord("]"))
-        finally:
-            release(cython.address(out))

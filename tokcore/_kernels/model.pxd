@@ -8,7 +8,6 @@ cdef class ModelStep(Step):
     cdef str no_unknown
     cdef Size[256] fallback_ids
     cdef public bint random, shares_chunks
-    cdef void encode_word(self, Worker worker, int kind, Text text, Size length) noexcept nogil
     cdef void tokenize(self, Worker worker, Text text, Size length) noexcept nogil
     cdef void emit(self, Worker worker, U32 id, Size length, U32 flags) noexcept nogil
     cdef void emit_unknown(self, Worker worker, Size length, U32 flags) noexcept nogil

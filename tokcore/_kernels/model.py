@@ -1,7 +1,6 @@
 """The last step of a pipeline, which turns words into tokens, and the two simplest models."""
 
 import cython
-from cython.cimports.tokcore._kernels.cache import recall, remember, worth_caching
 from cython.cimports.tokcore._kernels.chars import count_chars
 from cython.cimports.tokcore._kernels.memory import append
 from cython.cimports.tokcore._kernels.steps import Step, Worker
@@ -74,16 +73,8 @@ class ModelStep(Step):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def encode_word(self, worker: Worker, kind: cython.int, text: Text, length: Size) -> cython.void:
-        start: Size = worker.out.size
-        if not worth_caching(text, length):
-            self.tokenize(worker, text, length)
-        elif not recall(cython.address(worker.cache), kind, text, length, cython.address(worker.out)):
-            self.tokenize(worker, text, length)
-            if not worker.failed:
-                remember(
-                    cython.address(worker.cache), kind, text, length, worker.out.data + start, worker.out.size - start
-                )
+    def compute(self, worker: Worker, kind: cython.int, text: Text, length: Size) -> cython.void:
+        self.tokenize(worker, text, length)
 
     @cython.cfunc
     @cython.nogil
@@ -92,7 +83,7 @@ class ModelStep(Step):
         if worker.in_chunk or worker.cache.slots == 0:
             self.tokenize(worker, text, length)
         else:
-            self.encode_word(worker, WORD + worker.tracing, text, length)
+            self.through_cache(worker, WORD + worker.tracing, text, length)
         if worker.tracing:
             self.trace(worker, text, length, origins)
 

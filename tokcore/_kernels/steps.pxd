@@ -32,6 +32,8 @@ cdef class Step:
     cdef public bint rewrites, needs_position, learns
     cdef void run(self, Worker worker, Text text, Size length, Origins origins) noexcept nogil
     cdef void accept(self, Worker worker, U32 id, Text text, Size length, Origins origins) noexcept nogil
+    cdef void compute(self, Worker worker, int kind, Text text, Size length) noexcept nogil
+    cdef void through_cache(self, Worker worker, int kind, Text text, Size length) noexcept nogil
     cdef void learn(self, Worker worker, Text text, SpanRef chunks, Size count) noexcept nogil
     cdef void forward(self, Worker worker, Text text, Origins origins, Size start, Size end) noexcept nogil
     cdef DraftRef begin(self, Worker worker) noexcept nogil

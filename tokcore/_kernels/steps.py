@@ -7,7 +7,7 @@ from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memcpy
 from cython.cimports.libc.time import CLOCKS_PER_SEC, clock
-from cython.cimports.tokcore._kernels.cache import free_cache, resize_cache
+from cython.cimports.tokcore._kernels.cache import free_cache, recall, remember, resize_cache, worth_caching
 from cython.cimports.tokcore._kernels.chars import read_char
 from cython.cimports.tokcore._kernels.lexicon import Lexicon
 from cython.cimports.tokcore._kernels.memory import release, reserve, zeroed
@@ -16,6 +16,7 @@ from cython.cimports.tokcore._kernels.structs import (
     U32,
     U64,
     BufferRef,
+    CacheRef,
     Draft,
     DraftRef,
     Origins,
@@ -168,6 +169,25 @@ class Step:
     def accept(self, worker: Worker, id: U32, text: Text, length: Size, origins: Origins) -> cython.void:
         """Take an added token. Only the last step does anything with it."""
         self.following.accept(worker, id, text, length, origins)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def compute(self, worker: Worker, kind: cython.int, text: Text, length: Size) -> cython.void:
+        """Append to `out` what `through_cache` did not find."""
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def through_cache(self, worker: Worker, kind: cython.int, text: Text, length: Size) -> cython.void:
+        cache: CacheRef = cython.address(worker.cache)
+        start: Size = worker.out.size
+        if not worth_caching(text, length):
+            self.compute(worker, kind, text, length)
+        elif not recall(cache, kind, text, length, cython.address(worker.out)):
+            self.compute(worker, kind, text, length)
+            if not worker.failed:
+                remember(cache, kind, text, length, worker.out.data + start, worker.out.size - start)
 
     @cython.cfunc
     @cython.nogil
