@@ -53,6 +53,10 @@ def random_tokenizer(rng, drawn):
             with suppress(FormatError):
                 stage = components.component(rng, module, getattr(components, module), 0.4)
                 setattr(tokenizer, name, built(stage))
+    # The usual shape of today's models has short cuts of its own, which chance alone would seldom reach.
+    if byte_level := rng.random() < 0.3:
+        split = pre_tokenizers.Split(Regex(rng.choice([*SPLIT_PATTERNS.values()])), "isolated")
+        tokenizer.pre_tokenizer = pre_tokenizers.Sequence([split, pre_tokenizers.ByteLevel(False, use_regex=False)])
     added = [built(components.added_token(rng)) for _ in range(rng.choice([0, 1, 2, 4]))]
     texts = [*drawn, *(random_text(rng, [token.content for token in added] * 2) for _ in range(5))]
     words = texts
@@ -60,9 +64,8 @@ def random_tokenizer(rng, drawn):
         words = [tokenizer.normalizer.normalize_str(text) for text in words]
     if tokenizer.pre_tokenizer:
         words = [word for text in words for word, _ in tokenizer.pre_tokenizer.pre_tokenize_str(text)]
-    # A whole byte alphabet lets BPE work on raw bytes.
-    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet()) if rng.random() < 0.3 else []
-    model = components.model(rng, [word for word in words if word] or ["a"])
+    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet()) if byte_level else []
+    model = (components.bpe if byte_level else components.model)(rng, [word for word in words if word] or ["a"])
     if isinstance(vocab := model.values[0], dict):
         for letter in [*alphabet, "<unk>", "[UNK]"]:
             vocab.setdefault(letter, len(vocab))

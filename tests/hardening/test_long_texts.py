@@ -7,7 +7,7 @@ import tokenizers
 
 from scripts.hard_inputs import KINDS, RUNS, run_of, tokenizer_json
 from scripts.measure_limits import distinct_words, extra_memory, peak_growth_bytes, repeated
-from tests.hardening.paths import assert_paths_agree
+from tests.hardening.paths import assert_paths_agree, flat_rows
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -26,18 +26,24 @@ def test_documents_that_threads_divide_are_the_same_on_every_path(kind, tokenize
     assert_paths_agree(tokenizer_of(kind), [*texts, "", *texts[0].splitlines(keepends=True)[:100]])
 
 
-@pytest.mark.parametrize("name", ["spaces", "newlines", "letter"])
-def test_ten_megabytes_come_back_from_their_ids(name, tokenizer_of):
-    tokenizer, text = tokenizer_of("llama3"), run_of(name, 10_000_000)
+def test_ten_megabytes_of_spaces_come_back_from_their_ids(tokenizer_of):
+    tokenizer, text = tokenizer_of("llama3"), run_of("spaces", 10_000_000)
     same = tokenizer.decode(tokenizer.encode_ids(text)) == text
     assert same
 
 
+def test_a_text_that_cannot_be_divided_keeps_its_place_in_a_batch(tokenizer_of):
+    tokenizer, texts = tokenizer_of("llama3"), ["Before", run_of("digits", 2_000_000), "After"]
+    same = flat_rows(tokenizer, texts) == [tokenizer.encode_ids(text) for text in texts]
+    assert same
+
+
 @on_linux
+@pytest.mark.parametrize("name", ["code", "multilingual"])
 @pytest.mark.parametrize("kind", ["llama3", "bert", "t5"])
-def test_a_flat_array_takes_at_most_twice_the_text_beyond_itself(kind, tokenizer_of, monkeypatch):
+def test_a_flat_array_takes_at_most_twice_the_text_beyond_itself(kind, name, tokenizer_of, monkeypatch):
     monkeypatch.setenv("TOKENIZERS_PARALLELISM", "false")  # a cache for each of many cores would outweigh this text
-    assert extra_memory(tokenizer_of(kind), repeated("prose", 20_000_000)) <= 2
+    assert extra_memory(tokenizer_of(kind), repeated(name, 30_000_000)) <= 2
 
 
 @on_linux

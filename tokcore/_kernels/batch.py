@@ -16,17 +16,33 @@ from cython.cimports.cpython.pythread import (
     PyThread_release_lock,
     PyThread_start_new_thread,
 )
+from cython.cimports.libc.stdlib import realloc
+from cython.cimports.libc.string import memcpy
 from cython.cimports.tokcore._kernels.chars import utf8_of
-from cython.cimports.tokcore._kernels.memory import extend, release
+from cython.cimports.tokcore._kernels.memory import extend, release, reserve
 from cython.cimports.tokcore._kernels.pipeline import Pipeline
 from cython.cimports.tokcore._kernels.primitives import PyThread_acquire_lock_timed
 from cython.cimports.tokcore._kernels.steps import Worker
-from cython.cimports.tokcore._kernels.structs import U8, Buffer, BufferRef, Part, PartRef, Size, Task, TaskRef, Text
+from cython.cimports.tokcore._kernels.structs import (
+    U8,
+    Buffer,
+    BufferRef,
+    Bytes,
+    Part,
+    PartRef,
+    Size,
+    Task,
+    TaskRef,
+    Text,
+)
 
 TASK_BYTES = cython.declare(Size, 16 << 10)
 # A thread and a second cache must earn their cost, which takes less text when every word is merged anew.
 BYTES_PER_THREAD = cython.declare(Size, 48 << 10)
 BYTES_PER_UNCACHED_THREAD = cython.declare(Size, 12 << 10)
+# Ids wait in memory until the tasks before theirs are done.
+MAX_TASKS_AHEAD = cython.declare(Size, 256)
+MOVE_BYTES = cython.declare(Size, 1 << 20)
 WAIT_MICROSECONDS = cython.declare(cython.longlong, 20_000)
 
 
@@ -95,6 +111,34 @@ def is_done(batch: "Batch", task: TaskRef) -> cython.bint:
     done: cython.bint = task.done
     PyThread_release_lock(batch.lock)
     return done
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def may_go_ahead(batch: "Batch", awaited: Size) -> cython.bint:
+    PyThread_acquire_lock(batch.lock, WAIT_LOCK)
+    ahead: Size = batch.claimed - awaited
+    PyThread_release_lock(batch.lock)
+    return ahead < MAX_TASKS_AHEAD
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def move_tail(source: BufferRef, start: Size, target: BufferRef) -> cython.int:
+    """Append `source` from `start` on to `target`, shrinking it on the way, so that the ids are never held twice."""
+    size: Size = source.size - start
+    if not reserve(target, size):
+        raise MemoryError
+    while source.size > start:
+        step: Size = min(source.size - start, MOVE_BYTES)
+        source.size -= step
+        memcpy(target.data + target.size + source.size - start, source.data + source.size, step)
+        source.data = cython.cast(Bytes, realloc(source.data, source.size + 1)) or source.data
+        source.capacity = source.size + 1
+    target.size += size
+    return 0
 
 
 @cython.final
@@ -200,7 +244,8 @@ class Batch:
         PyErr_CheckSignals()
         while not is_done(self, task):
             with cython.nogil:
-                if not work_on_next(self, self.worker) and not self.worker.failed and not is_done(self, task):
+                worked: cython.bint = may_go_ahead(self, index) and work_on_next(self, self.worker)
+                if not worked and not self.worker.failed and not is_done(self, task):
                     PyThread_acquire_lock_timed(self.progress, WAIT_MICROSECONDS, 0)
             if self.worker.failed:
                 self.worker.raise_failure()
@@ -229,7 +274,10 @@ class Batch:
                 self.await_task(self.next_task)
                 self.read = 0
             part: PartRef = cython.cast(PartRef, self.parts.data) + self.next_part
-            extend(row, task.ids.data + self.read, part.size)
+            if part.size > MOVE_BYTES and self.next_part + 1 == task.end:
+                move_tail(cython.address(task.ids), self.read, row)
+            else:
+                extend(row, task.ids.data + self.read, part.size)
             self.read += part.size
             self.next_part += 1
             if self.next_part == task.end:

@@ -10,12 +10,15 @@ from cython.cimports.tokcore._kernels.batch import Batch
 from cython.cimports.tokcore._kernels.decoding import Detokenizer
 from cython.cimports.tokcore._kernels.encoding import Encoding, Recipe, new_encoding
 from cython.cimports.tokcore._kernels.framing import Template
-from cython.cimports.tokcore._kernels.memory import extend, int_list, release
+from cython.cimports.tokcore._kernels.memory import extend, int_list, release, reserve
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import Buffer, BufferRef, Frame, Size, U32s, ViewRef
 from cython.cimports.tokcore._kernels.vocabulary import TokenTable
 
 from tokcore.errors import InputTypeError
+
+# glibc grows a block of this size in place. A smaller one may move, and leave its old pages in memory each time.
+MAPPED_BYTES = cython.declare(Size, 32 << 20)
 
 
 @cython.final
@@ -251,12 +254,18 @@ class TokenizerCalls:
                 encoding.recipe.template.assemble(cython.address(encoding.frame), raw, cython.address(ids.buffer))
                 end_row(bounds, ids)
             return ids.as_array("uint32"), bounds.as_array("int64")
+        before: bytes | None = recipe.template.before
+        after: bytes = recipe.template.after
         batch: Batch = Batch(recipe.pipeline, items)
         try:
             row: BufferRef = cython.address(batch.worker.row)
+            if batch.total_bytes > MAPPED_BYTES // 4:
+                reserve(cython.address(ids.buffer), MAPPED_BYTES)
             for _ in range(len(items)):
-                if recipe.template.plain:
+                if before is not None:
+                    extend(cython.address(ids.buffer), cython.cast(cython.p_char, before), len(before))
                     batch.append_row(cython.address(ids.buffer))
+                    extend(cython.address(ids.buffer), cython.cast(cython.p_char, after), len(after))
                 else:
                     row.size = 0
                     batch.append_row(row)

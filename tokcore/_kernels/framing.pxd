@@ -20,6 +20,7 @@ cdef class Template:
     cdef Size specials, reserved
     cdef Size[2] uses
     cdef bint is_pair, plain, ranged
+    cdef bytes before, after
     cdef Truncation truncation
     cdef Padding padding
     cdef int measure(self, FrameRef frame, Size first, Size second) except -1

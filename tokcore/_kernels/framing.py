@@ -1,5 +1,6 @@
 """What goes round a text's ids: truncation, special tokens and padding."""
 
+from array import array
 from typing import Any
 
 import cython
@@ -124,6 +125,10 @@ class Template:
         self.uses[0], self.uses[1] = slots.count(-1), slots.count(-2)
         self.specials = len(slots) - self.uses[0] - self.uses[1]
         self.plain = slots == [-1] and truncation is None and padding is None
+        if self.specials == len(slots) - 1 and self.uses[0] and truncation is None and padding is None:
+            # The text's ids can be written straight to their place between these two.
+            place = slots.index(-1)
+            self.before, self.after = array("I", slots[:place]).tobytes(), array("I", slots[place + 1 :]).tobytes()
 
     def __dealloc__(self) -> None:
         release(cython.address(self.slots))
