@@ -15,16 +15,7 @@ BUILD = ROOT / "build" / "fuzz"
 
 
 def main() -> None:
-    build: list[str | Path] = [
-        sys.executable,
-        "setup.py",
-        "--quiet",
-        "build",
-        "--build-base",
-        BUILD,
-        "--build-lib",
-        BUILD / "lib",
-    ]
+    build = [sys.executable, "setup.py", "--quiet", "build", f"--build-base={BUILD}", f"--build-lib={BUILD / 'lib'}"]
     subprocess.run(build, cwd=ROOT, env=os.environ | {"TOKCORE_SANITIZE": "1"}, check=True)
     runtime = subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True).strip()
     environment = os.environ | {

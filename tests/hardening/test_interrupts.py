@@ -67,6 +67,10 @@ def test_one_long_word(kind, tokenizer_of):
     assert_usable_after(tokenizer_of(kind), lambda: tokenizer_of(kind).encode(text))
 
 
+def test_rows_that_were_hidden_from_the_collector_are_given_back_to_it(tokenizer_of):
+    assert list(map(gc.is_tracked, tokenizer_of("gpt2").encode_batch_ids(["a b", ""]))) == [True, True]
+
+
 def test_offsets_can_be_asked_for_again(tokenizer_of, words):
     encoding = tokenizer_of("gpt2").encode(words[:6_000_000])
     with interrupted():

@@ -11,6 +11,7 @@ from cython.cimports.tokcore._kernels.decoding import Detokenizer
 from cython.cimports.tokcore._kernels.encoding import Encoding, Recipe, new_encoding
 from cython.cimports.tokcore._kernels.framing import Template
 from cython.cimports.tokcore._kernels.memory import extend, int_list, release, reserve
+from cython.cimports.tokcore._kernels.primitives import PyObject_GC_Track, PyObject_GC_UnTrack
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import Buffer, BufferRef, Frame, Size, U32s, ViewRef
 from cython.cimports.tokcore._kernels.vocabulary import TokenTable
@@ -226,18 +227,26 @@ class TokenizerCalls:
         """Return the ids of each encoding of `encode_batch(texts)`, the quickest way."""
         items = texts_of(texts)
         recipe: Recipe = self._recipe(False, add_special_tokens)
-        if recipe.template.padding is not None or not are_texts(items):
-            return [encoding.ids for encoding in self.encode_batch(items, False, add_special_tokens)]
         rows: list[list[int]] = []
+        if recipe.template.padding is not None or not are_texts(items):
+            for encoding in self.encode_batch(items, False, add_special_tokens):
+                rows.append(encoding.ids)
+                PyErr_CheckSignals()
+            return rows
         batch: Batch = Batch(recipe.pipeline, items)
         try:
             row: BufferRef = cython.address(batch.worker.row)
             for _ in range(len(items)):
                 row.size = 0
                 batch.append_row(row)
-                rows.append(framed_list(recipe.template, row, cython.address(batch.worker.tokens)))
+                ids = framed_list(recipe.template, row, cython.address(batch.worker.tokens))
+                # The collector would walk all earlier rows again and again, and keep Ctrl-C waiting while it did.
+                PyObject_GC_UnTrack(ids)
+                rows.append(ids)
         finally:
             batch.close()
+        for ids in rows:
+            PyObject_GC_Track(ids)
         return rows
 
     def encode_batch_flat(self, texts: Any, add_special_tokens: cython.bint = True) -> tuple[Any, Any]:
@@ -253,6 +262,7 @@ class TokenizerCalls:
                 raw: U32s = cython.cast(U32s, cython.cast(cython.p_char, encoding.raw_ids))
                 encoding.recipe.template.assemble(cython.address(encoding.frame), raw, cython.address(ids.buffer))
                 end_row(bounds, ids)
+                PyErr_CheckSignals()
             return ids.as_array("uint32"), bounds.as_array("int64")
         before: bytes | None = recipe.template.before
         after: bytes = recipe.template.after

@@ -4,6 +4,7 @@ from typing import Any
 
 import cython
 from cython.cimports.cpython.bytes import PyBytes_FromStringAndSize
+from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.cpython.list import PyList_New
 from cython.cimports.cpython.ref import Py_INCREF, Py_XINCREF, PyObject
 from cython.cimports.libc.stdlib import calloc, free, realloc
@@ -16,6 +17,7 @@ GOLDEN_RATIO = cython.declare(U64, 0x9E3779B97F4A7C15)
 # Making an int costs more than finding a token, so each small one is made once, when first needed.
 SHARED_INTS = cython.declare(U32, 1 << 18)
 shared_ints = cython.declare(cython.p_void[1 << 18])
+INTS_BETWEEN_SIGNAL_CHECKS = cython.declare(Size, 1 << 20)
 
 
 @cython.cfunc
@@ -133,11 +135,17 @@ def int_list(values: U32s, count: Size) -> list[Any]:
     known: cython.pp_void = shared_ints
     limit: U32 = SHARED_INTS
     index: Size
-    for index in range(count):
-        item: cython.p_void = known[values[index]] if values[index] < limit else cython.NULL
-        if item == cython.NULL:
-            number = shared_int(values[index])
-            item = cython.cast(cython.p_void, number)
-        Py_XINCREF(cython.cast(cython.pointer[PyObject], item))
-        items[index] = item
+    start: Size = 0
+    while start < count:
+        if start:
+            PyErr_CheckSignals()
+        end: Size = min(start + INTS_BETWEEN_SIGNAL_CHECKS, count)
+        for index in range(start, end):
+            item: cython.p_void = known[values[index]] if values[index] < limit else cython.NULL
+            if item == cython.NULL:
+                number = shared_int(values[index])
+                item = cython.cast(cython.p_void, number)
+            Py_XINCREF(cython.cast(cython.pointer[PyObject], item))
+            items[index] = item
+        start = end
     return numbers

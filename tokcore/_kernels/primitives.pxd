@@ -15,4 +15,5 @@ cdef extern from "Python.h":
     int PyThread_acquire_lock_timed(void *lock, long long microseconds, int interruptible) nogil
     bint PyUnicode_IS_COMPACT_ASCII(object text)
     PyObject **PySequence_Fast_ITEMS(object items)
+    void PyObject_GC_Track(object container)
     void PyObject_GC_UnTrack(object container)
