@@ -4,6 +4,7 @@ import cython
 from cython.cimports.libc.math import INFINITY
 from cython.cimports.tokcore._kernels.chars import read_char
 from cython.cimports.tokcore._kernels.model import ModelStep
+from cython.cimports.tokcore._kernels.primitives import prefetch_pages
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import (
     OWN_SPELLING,
@@ -19,6 +20,8 @@ from cython.cimports.tokcore._kernels.structs import (
 )
 from cython.cimports.tokcore._kernels.trie import Trie
 
+# The paths of a huge word are fresh memory, whose page faults would cost as much as the search.
+PATHS_PER_BLOCK = cython.declare(Size, 1 << 20)
 UNKNOWN_PENALTY = cython.declare(cython.double, 10)
 # Beyond this, the sentencepiece library shifts its 32-bit sums back to zero.
 RECENTRE_BEYOND = cython.declare(cython.double, 100_000)
@@ -93,8 +96,14 @@ class UnigramStep(ModelStep):
     def search(self, worker: Worker, text: Text, length: Size, paths: PathRef, found: SymbolRef) -> cython.void:
         at: Size
         index: Size
-        for at in range(length + 1):
-            paths[at] = Path(0, 0, 0)
+        cleared: Size = 0
+        while cleared <= length and worker.proceed(1 + cleared):
+            end: Size = min(cleared + PATHS_PER_BLOCK, length + 1)
+            if cleared:
+                prefetch_pages(paths + cleared, (end - cleared) * cython.sizeof(Path))
+            for at in range(cleared, end):
+                paths[at] = Path(0, 0, 0)
+            cleared = end
         at = 0
         while at < length and worker.proceed(1):
             width: Size = read_char(text + at).width
