@@ -124,25 +124,18 @@ def words(kind: str, tokenizer: Tokenizer) -> Iterator[Figure]:
 
 
 def longest_wait_ms(action: Callable[[], object]) -> float:
-    """The longest that a signal would have had to wait at any moment of `action`, plus the time to give up."""
-    heard = [time.perf_counter()]
-    signal.signal(signal.SIGALRM, lambda *_: heard.append(time.perf_counter()))
-    signal.setitimer(signal.ITIMER_REAL, 0.002, 0.002)
+    """The longest that a signal would have had to wait at any moment of `action`.
+
+    It is the caller's CPU time, so that other programs on the machine do not count.
+    """
+    heard = [time.thread_time()]
+    signal.signal(signal.SIGALRM, lambda *_: heard.append(time.thread_time()))
+    signal.setitimer(signal.ITIMER_REAL, 0.004, 0.004)
     result = action()
     signal.setitimer(signal.ITIMER_REAL, 0)
-    heard.append(time.perf_counter())
-    del result
-    longest = float(numpy.diff(heard).max())
-    signal.signal(signal.SIGALRM, signal.default_int_handler)
-    halfway = (heard[-1] - heard[0]) / 2
-    due = time.perf_counter() + halfway
-    try:
-        signal.setitimer(signal.ITIMER_REAL, halfway)
-        action()
-        signal.pause()
-    except KeyboardInterrupt:
-        longest = max(longest, time.perf_counter() - due)
-    return 1000 * longest
+    heard.append(time.thread_time())
+    del result  # only now, since freeing it is no part of the call
+    return 1000 * float(numpy.diff(heard).max())
 
 
 def interrupts(kind: str, tokenizer: Tokenizer) -> Iterator[Figure]:
