@@ -3,12 +3,15 @@
 import os
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from scripts.screenshot import DRAWN, find_chromium, launch_chromium
 from tests.dashboard import nights
 from tokwatch import records
 from tokwatch.dashboard import build_dashboard
+
+# Playwright's 5 s can pass before a busy runner has even parsed plotly.js. These tests are not about speed.
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="session")
