@@ -4,6 +4,7 @@ Each one measures what the real call took, and spins or sleeps for a share of th
 with has the same wrappers with a share of zero.
 """
 
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -12,6 +13,11 @@ from typing import Any
 LONGEST_GAP_S = 0.004  # A longer one between calls is a pause between samples.
 SHORTEST_SLEEP_S = 0.001
 CALLS_A_PAYMENT = 512  # Reading a clock costs more than encoding a line.
+
+
+def shares_asked_for() -> list[float]:
+    """Return the shares of extra work and of extra waiting."""
+    return [float(share) for share in os.environ["PLANTED"].split()]
 
 
 class Debt:

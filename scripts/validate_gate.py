@@ -25,13 +25,14 @@ from tokwatch.report.text import percent
 ROOT = Path(__file__).parents[1]
 UPSTREAM_CASES = "^(bpe-gpt2|llama3|concurrent-4t|serialization)/|^train/bpe-small$"
 SLOWED_CASES = ("llama3/encode-fast", "serialization/from-file-albert", "llama3/encode-batch", "concurrent-4t/llama3")
-PLANTED = {"work-3": (0.03, 0.0), "work-5": (0.05, 0.0), "wait-25": (0.0, 0.25)}
+PLANTED = {"work-3": "0.03 0", "work-5": "0.05 0", "wait-25": "0 0.25"}
 SCENARIOS = {
-    "equivalent": ("original", "edited"),
-    "busy": ("original", "edited"),
-    **{name: ("wrapped", name) for name in PLANTED},
+    "equivalent": ("original", "commented"),
+    "busy": ("original", "commented"),
+    "layout": ("original", "grown"),
+    **dict.fromkeys(PLANTED, ("wrapped", "slowed")),
 }
-EVERYTHING = ["equivalent=10", "busy=5", *(f"{name}=3" for name in PLANTED), "summary"]
+EVERYTHING = ["equivalent=10", "busy=5", "layout=1", *(f"{name}=3" for name in PLANTED), "summary"]
 UNUSED_FUNCTION = '\n\ndef unused(values):\n    return sorted(f"{value!r}" for value in values)\n'
 
 
@@ -50,20 +51,22 @@ def make_clone(clone: Path) -> None:
 
     subprocess.run(["git", "clone", "--quiet", str(ROOT), str(clone)], check=True)
     tag("original")
-    # Every kernel becomes another binary that does the same work.
-    for kernel in clone.glob("tokcore/_kernels/[!_]*.py"):
-        kernel.write_text(f"# An unrelated edit.\n{kernel.read_text('utf-8')}{UNUSED_FUNCTION}", "utf-8")
-    tag("edited")
-    for name, shares in {"wrapped": (0.0, 0.0), **PLANTED}.items():
+    # A comment moves the line numbers in every kernel's binary. An unused function moves its code and data too.
+    for name, addition in (("commented", ""), ("grown", UNUSED_FUNCTION)):
+        for kernel in clone.glob("tokcore/_kernels/[!_]*.py"):
+            kernel.write_text(f"# An unrelated edit.\n{kernel.read_text('utf-8')}{addition}", "utf-8")
+        tag(name)
+    # One build serves for every size of slowdown, which it reads from a variable.
+    for name, shares in (("wrapped", "0, 0"), ("slowed", "*shares_asked_for()")):
         shutil.copy(Path(__file__).with_name("planted_slowdowns.py"), clone / "tokcore/_planted.py")
         with (clone / "tokcore/__init__.py").open("a", encoding="utf-8") as package:
-            package.write(f"from ._planted import SlowedTokenizer\nTokenizer = SlowedTokenizer(Tokenizer, *{shares})\n")
+            package.write(f"from ._planted import *\nTokenizer = SlowedTokenizer(Tokenizer, {shares})\n")
         tag(name)
 
 
-def tokwatch(clone: Path, *args: str | Path) -> None:
+def tokwatch(clone: Path, *args: str | Path, **variables: str) -> None:
     command = [sys.executable, "-P", "-m", "tokwatch", *args]
-    subprocess.run(command, cwd=clone, env={**os.environ, "PYTHONPATH": str(ROOT)}, check=False)
+    subprocess.run(command, cwd=clone, env={**os.environ, "PYTHONPATH": str(ROOT), **variables}, check=False)
 
 
 @contextlib.contextmanager
@@ -78,8 +81,9 @@ def busy_process() -> Iterator[None]:
 
 def run_once(folder: Path, scenario: str) -> None:
     clone = folder / "clone"
+    cases = f"^({'|'.join(SLOWED_CASES)})$" if scenario in PLANTED else UPSTREAM_CASES
     with busy_process() if scenario == "busy" else contextlib.nullcontext():
-        tokwatch(clone, "gate", *SCENARIOS[scenario], "--bench", UPSTREAM_CASES)
+        tokwatch(clone, "gate", *SCENARIOS[scenario], "--bench", cases, PLANTED=PLANTED.get(scenario, ""))
     (folder / scenario).mkdir(exist_ok=True)
     shutil.move(records.paths(clone / "results")[-1], folder / scenario)
 
@@ -96,8 +100,7 @@ def summarise(scenario: str, runs: list[Run]) -> None:
         caught = sum(comparison.verdict is Verdict.REGRESSED for comparison in found)
         sizes = ", ".join(f"{percent(one.estimate.ratio)} {one.instrument}" for one in found if one.estimate)
         print(f"  {name}: caught {caught} of {len(found)} ({sizes})")
-    untouched = Counter(str(case.verdict) for case in cases if case.name not in slowed)
-    print(f"  verdicts on untouched cases: {dict(untouched)}", flush=True)
+    print(f"  verdicts: {dict(Counter(str(case.verdict) for case in cases))}", flush=True)
 
 
 def main() -> None:

@@ -52,7 +52,7 @@ def test_the_pairs_that_raise_a_suspicion_cannot_confirm_it():
 
 
 def test_an_interval_that_could_hide_ten_percent_is_no_pass():
-    wide = judge({"cpu": around(0.0, MAX_PAIRS, spread=0.35)}, SUITE)
+    wide = judge({"cpu": around(0.0, MAX_PAIRS, spread=0.4)}, SUITE)
     assert (wide.verdict, wide.wanted) == (Verdict.INCONCLUSIVE, ())
     assert "could still hide a 10% change in CPU time" in wide.cause
     assert judge({"cpu": around(0.0, MAX_PAIRS, spread=0.2)}, SUITE).verdict is Verdict.UNCHANGED

@@ -163,8 +163,8 @@ class Sampler:
         return self._collect(timeouts)
 
     def _collect(self, timeouts: int = 1) -> dict[Role, Any]:
-        # Head first: where both sides fail, its failure is the one to report.
-        return {role: self._answer(role, timeouts) for role in sorted(self._workers, reverse=True)}
+        # In the random order of their start. Even the order of listening decides which core this process wakes on.
+        return {role: self._answer(role, timeouts) for role in self._workers}
 
     def _answer(self, role: Role, timeouts: int = 1) -> Any:
         with _blame(role):

@@ -21,6 +21,7 @@ class Provenance:
         self._files = repo.files(build.commit)
         self._checked: set[str] = set()
         self.generated: list[str] = []
+        self.binaries: list[Path] = []
         # A project that is installed without metadata, or not at all, is known by the packages in its commit.
         packages = self._packages()
         names = set(installed_names) or packages & {project.lower().replace("-", "_")} or packages
@@ -44,6 +45,7 @@ class Provenance:
                     )
                 self._check_files(path)
                 self._checked.add(place)
+                self.binaries += [file for file in (path, *path.rglob("*")) if file.suffix == ".so"]
 
     def _check_files(self, module: Path) -> None:
         by_name = defaultdict(list)

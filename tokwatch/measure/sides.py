@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import math
+import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -62,6 +63,14 @@ def answer(child: Child, timeout_s: float, deadline: float = math.inf) -> Any:
     raise ChildError(f"it timed out after {timeout_s:g} s")
 
 
+def _drop_from_memory(files: list[Path]) -> None:
+    """Make the next process read these anew. Else all of a side's pairs share one placement of its code in memory."""
+    for path in files if hasattr(os, "posix_fadvise") else ():
+        with path.open("rb") as file:
+            os.fdatasync(file)  # Pages that are yet to be written would stay.
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 class Side:
     def __init__(self, project: Project, supervisor: Supervisor, build: Build, scratch: Path) -> None:
         self.build = build
@@ -96,6 +105,8 @@ class Side:
     def worker(self, spec: CaseSpec, hash_seed: int, deadline: float) -> Iterator[Child]:
         """Start a fresh process that sets a case up. Its first reply holds the case's attributes."""
         flags = ["--timing"] if spec.entry["type"] == "time" else []
+        if flags:
+            _drop_from_memory(self.provenance.binaries)
         with self._worker(self._folder(spec, deadline), *flags, PYTHONHASHSEED=str(hash_seed)) as worker:
             worker.send({"do": "load", "name": spec.benchmark, "params": spec.params})
             yield worker
