@@ -12,9 +12,11 @@ from tests.gate.test_reports import RUN
 from tokwatch import labels, records
 from tokwatch.accepts import add_accepts, parse_accepts, read_accepts
 from tokwatch.errors import TokwatchError
+from tokwatch.intervals import estimate, scores_of
 from tokwatch.privacy import scrub
 from tokwatch.project import Project
 from tokwatch.records import Accept
+from tokwatch.report import formats
 from tokwatch.settings import parse_settings
 
 AS_SAVED = {
@@ -32,6 +34,17 @@ def test_a_record_is_named_after_its_content(tmp_path):
     assert records.read(path) == RUN
     assert records.write(replace(RUN, elapsed_s=1.0), tmp_path) != path
     assert len(list(path.parent.iterdir())) == 2
+
+
+def test_a_real_record_of_format_1_still_opens():
+    """Never regenerate this file: people have years of records like it."""
+    run = records.read(Path(__file__).with_name("format-1.jsonl"))
+    assert (run.kind, run.outcome, run.base.subject, run.machine.cores) == ("gate", "fail", "wrapped", 2)
+    assert [case.verdict for case in run.cases] == ["regressed"] * 4
+    case = next(case for case in run.cases if case.name == "llama3/encode-batch")
+    assert case.comparison.estimate.ratio == pytest.approx(1.059, abs=0.001)
+    assert estimate(scores_of(case.comparison.pairs)["cpu"]).ratio == pytest.approx(1.059, abs=0.001)
+    assert "93.7 MB/s" in formats.terminal(run)
 
 
 def test_a_newer_format_says_to_upgrade():
