@@ -10,13 +10,16 @@ class Cut:
     BEFORE_SPACE = 2  # before a space that is not followed by white space
     AROUND_NEWLINE = 4
     BEFORE_LAST_NEWLINE = 8  # before a line feed that is not followed by white space
-    AFTER_LAST_NEWLINE = 16  # between a line feed and an ASCII letter
+    AFTER_LAST_NEWLINE = 16  # after a line feed that is followed by neither white space nor a slash
     AFTER_LETTER = 32  # between an ASCII letter and a line end, or ASCII punctuation other than an apostrophe
     AFTER_MARKS = 64  # before an ASCII letter, after such punctuation that follows a space or any but a slash
+    # Between an ASCII letter and such punctuation that ends a chunk, where the model gives the mark a token of its own.
+    # The two stay in one word, so the steps before the model only ever preserve this kind.
+    BEFORE_LAST_MARK = 128
 
     AT_SPACES = BETWEEN_WORDS | BEFORE_SPACE
     AT_WHITE_SPACE = AT_SPACES | AROUND_NEWLINE
-    ALL = 127
+    ALL = 255
 
 
 def exact(kinds: int) -> int:

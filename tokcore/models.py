@@ -14,12 +14,13 @@ from tokcore._kernels.merges import Merges
 from tokcore._kernels.model import WordLevelStep, WordPieceStep
 from tokcore._kernels.rewriting import ByteMap, ByteOrigins
 from tokcore._kernels.trie import Trie
-from tokcore._kernels.unigram import UnigramStep
+from tokcore._kernels.unigram import UnigramStep, lone_marks, lowest_score
 from tokcore._kernels.vocabulary import Vocabulary
 from tokcore.component import Component, Count, Json, checked, reading
+from tokcore.cuts import Cut
 from tokcore.errors import FormatError
 from tokcore.files import PathLike, read_bytes, read_lines, replacing
-from tokcore.planning import Step, plan
+from tokcore.planning import Step, cutting, plan
 
 # Half of the slots are used, and each takes 32 bytes.
 MAX_CACHE_SLOTS = 1 << 19
@@ -362,5 +363,8 @@ class Unigram(Model):
         self._check_unk_id()
         complaint = "A character is not in the vocabulary, and the Unigram model has no unk_id."
         step = UnigramStep(self._vocabulary, self.unk_id, complaint, self.byte_fallback)
-        step.configure(self._trie, self._float32, self._reserved_flags())
-        return step
+        lowest = self._derive("lowest score", lambda: lowest_score(self._vocabulary))
+        step.configure(self._trie, lowest, self._float32, self._reserved_flags())
+        marks = self._derive("marks", lambda: lone_marks(self._vocabulary))
+        step.mark_ids = {byte: id for byte, id in marks.items() if id != self.unk_id and id not in self._reserved}
+        return cutting(step, separates=Cut.BEFORE_LAST_MARK)

@@ -145,7 +145,8 @@ class Precompiled(Normalizer):
         for line_end in "\r\n":
             pipeline.process(line_end, False)
         line_ends_are_blank = [word[0] in (" ", "\r", "\n") for word in tracer.words] == [True, True]
-        return Cut.AT_WHITE_SPACE if line_ends_are_blank else Cut.AT_SPACES
+        at_blanks = Cut.AT_WHITE_SPACE if line_ends_are_blank else Cut.AT_SPACES
+        return at_blanks | (Cut.BEFORE_LAST_MARK if self._map.keeps_visible_ascii() else 0)
 
 
 class Prepend(Normalizer):
@@ -167,12 +168,11 @@ class Replace(Normalizer):
         self.content = content
 
     def _steps(self) -> list[Step]:
-        within_words = isinstance(self.pattern, str) and self.pattern.split() == [self.pattern]
-        return [
-            cutting(
-                Replacer(finder_for(self.pattern), self.content), preserves=Cut.AT_WHITE_SPACE if within_words else 0
-            )
-        ]
+        preserves = 0
+        if isinstance(pattern := self.pattern, str) and pattern.split() == [pattern]:
+            may_take_mark = len(pattern) == 1 or any(char.isalpha() for char in pattern)
+            preserves = Cut.AT_WHITE_SPACE | (0 if may_take_mark else Cut.BEFORE_LAST_MARK)
+        return [cutting(Replacer(finder_for(pattern), self.content), preserves=preserves)]
 
 
 class Strip(Normalizer):

@@ -19,9 +19,9 @@ Behavior = Literal["removed", "isolated", "merged_with_previous", "merged_with_n
 PrependScheme = Literal["always", "first", "never"]
 
 
-def _keeping(finder: Finder, separates: int = 0) -> list[Step]:
+def _keeping(finder: Finder, separates: int = 0, preserves: int = 0) -> list[Step]:
     """Keep the matches as words, and drop what lies between them."""
-    return [cutting(Splitter(finder, "removed", invert=True), separates=separates)]
+    return [cutting(Splitter(finder, "removed", invert=True), separates=separates, preserves=preserves)]
 
 
 def with_prepend_scheme(data: Json) -> Json:
@@ -136,11 +136,15 @@ class Metaspace(PreTokenizer):
         return super()._from_json(with_prepend_scheme(data), depth)
 
     def _steps(self) -> list[Step]:
-        # The first step speaks for all three.
-        steps = [cutting(Replacer(finder_for(" "), self.replacement), separates=Cut.AT_SPACES if self.split else 0)]
+        steps: list[Step] = [Replacer(finder_for(" "), self.replacement)]
         if self.prepend_scheme != "never":
             steps.append(Prefixer(self.replacement, unless_present=True, only_at_start=self.prepend_scheme == "first"))
-        return steps + (Split(self.replacement, "merged_with_next")._steps() if self.split else [])
+        if self.split:
+            steps += Split(self.replacement, "merged_with_next")._steps()
+        for step in steps:
+            step.preserves = 0 if self.replacement.isascii() else Cut.BEFORE_LAST_MARK
+        steps[0].separates = Cut.AT_SPACES if self.split else 0  # it speaks for all three
+        return steps
 
 
 class Punctuation(PreTokenizer):
@@ -185,7 +189,8 @@ class Whitespace(PreTokenizer):
 
 class WhitespaceSplit(PreTokenizer):
     def _steps(self) -> list[Step]:
-        return _keeping(WordFinder(char_tables.marking(whitespace=1), alone=False), Cut.AT_WHITE_SPACE)
+        words = WordFinder(char_tables.marking(whitespace=1), alone=False)
+        return _keeping(words, Cut.AT_WHITE_SPACE, Cut.BEFORE_LAST_MARK)
 
 
 class Sequence(Members[PreTokenizer], PreTokenizer):

@@ -2,33 +2,27 @@
 
 import cython
 from cython.cimports.libc.string import memcpy
-from cython.cimports.tokcore._kernels.cache import remember
-from cython.cimports.tokcore._kernels.chars import CharTable, char_start, count_chars, disguise, read_char
+from cython.cimports.tokcore._kernels.cache import expect_text
+from cython.cimports.tokcore._kernels.chars import CharTable, char_start, disguise, read_char
 from cython.cimports.tokcore._kernels.junctions import Junctions
 from cython.cimports.tokcore._kernels.lexicon import text_of
+from cython.cimports.tokcore._kernels.memory import append, hash_bytes
 from cython.cimports.tokcore._kernels.merges import Merges
 from cython.cimports.tokcore._kernels.model import ModelStep
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import (
-    ASCII_END,
-    CHUNK,
-    EXTENT_FLAG_BITS,
-    LEARNED_SPELLING,
-    LEARNED_SYMBOLS,
-    LONGEST_LEARNED,
     NO_SYMBOL,
     SEGMENT,
-    U8,
     U32,
+    U64,
     BufferRef,
     Bytes,
     Char,
     DraftRef,
-    Origins,
+    PostponedRef,
     RecordRef,
     Size,
-    Span,
-    SpanRef,
+    SizeRef,
     Symbol,
     SymbolRef,
     Text,
@@ -36,8 +30,8 @@ from cython.cimports.tokcore._kernels.structs import (
 )
 
 BLOCK = cython.declare(Size, 40)
-# Shorter words of Latin letters have hardly any place to fall apart.
-LONG_WORD = cython.declare(Size, 24)
+# Shorter words have hardly any place to fall apart, unless their characters take three bytes.
+LONG_WORD = cython.declare(Size, 40)
 
 
 @cython.final
@@ -47,7 +41,6 @@ class BpeStep(ModelStep):
     junctions: Junctions
     alphabet: CharTable  # 1 + the id of each character that is a token
     byte_ids: U32[256]
-    byte_level: cython.bint
     affixes: bytes
     prefix: Text
     prefix_length: Size
@@ -93,7 +86,6 @@ class BpeStep(ModelStep):
             if self.byte_level not in merges.junctions:
                 merges.junctions[self.byte_level] = Junctions(merges, self.byte_level)
             self.junctions = merges.junctions[self.byte_level]
-        self.learns = self.byte_level and not self.vocabulary.shares_ids
         if byte_ids is not None:
             self.byte_ids[:] = byte_ids
             return
@@ -179,9 +171,14 @@ class BpeStep(ModelStep):
                 start -= 1
             end = min(end + max(BLOCK, end - start), count)
             merged.size = kept * cython.sizeof(Symbol)
-            self.merges.merge(worker, symbols + start, end - start, 0, merged, cython.address(draft.work))
+            size: Size = end - start
+            if not append(merged, symbols + start, size * cython.sizeof(Symbol)):
+                worker.failed = True
+                return
             tokens = cython.cast(SymbolRef, merged.data)
-            if worker.failed or kept == 0 or (tokens[kept].end == anchor.end and tokens[kept].id == anchor.id):
+            self.merges.merge(worker, tokens + kept, cython.address(size), 1, 0, cython.address(draft.work))
+            merged.size = (kept + size) * cython.sizeof(Symbol)
+            if kept == 0 or (tokens[kept].end == anchor.end and tokens[kept].id == anchor.id):
                 start = end
                 back = 1
             else:
@@ -189,107 +186,129 @@ class BpeStep(ModelStep):
                 back *= 2
 
     @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def spell(self, worker: Worker, text: Text, length: Size, draft: DraftRef) -> cython.void:
+        """Append a word's symbols to the draft's text."""
+        if not self.byte_level:
+            self.spell_chars(worker, text, length, draft)
+            return
+        symbols: SymbolRef = cython.cast(
+            SymbolRef, worker.room(cython.address(draft.text), length * cython.sizeof(Symbol))
+        )
+        at: Size
+        if symbols:
+            for at in range(length):
+                symbols[at] = Symbol(self.byte_ids[text[at]], at + 1)
+            draft.text.size += length * cython.sizeof(Symbol)
+
+    @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def merge_word(self, worker: Worker, text: Text, length: Size) -> cython.void:
         draft: DraftRef = self.begin(worker)
-        at: Size
-        if not self.byte_level:
-            self.spell_chars(worker, text, length, draft)
-        elif worker.room(cython.address(draft.text), length * cython.sizeof(Symbol)):
-            for at in range(length):
-                cython.cast(SymbolRef, draft.text.data)[at] = Symbol(self.byte_ids[text[at]], at + 1)
-            draft.text.size = length * cython.sizeof(Symbol)
+        self.spell(worker, text, length, draft)
         symbols: SymbolRef = cython.cast(SymbolRef, draft.text.data)
         count: Size = draft.text.size // cython.sizeof(Symbol)
-        merged: BufferRef = cython.address(draft.origins)
         if count > BLOCK and not self.random:
             self.merge_in_blocks(worker, symbols, count, draft)
-        elif count:
-            self.merges.merge(worker, symbols, count, self.dropout, merged, cython.address(draft.work))
-        tokens: SymbolRef = cython.cast(SymbolRef, merged.data)
-        for at in range(merged.size // cython.sizeof(Symbol)):
-            self.emit(worker, tokens[at].id, tokens[at].end - (tokens[at - 1].end if at else 0), 0)
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def whole_word_id(self, worker: Worker, text: Text, length: Size) -> Size:
-        if self.byte_level and length <= self.vocabulary.longest:
-            spelled: Bytes = cython.cast(Bytes, worker.room(cython.address(self.begin(worker).text), 2 * length))
-            if spelled == cython.NULL:
-                return -1
-            text, length = spelled, disguise(text, length, spelled)
-        id: Size = self.vocabulary.id_of(text, length)
-        return -1 if id >= 0 and self.reserved_flags and self.reserved_flags[id] else id
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def learn_whole_words(self, worker: Worker, text: Text, chunks: SpanRef, count: Size) -> Size:
-        """Remember the chunks that are tokens as they stand. Keep the others in `chunks`, and return their count."""
-        spelled = cython.declare(U8[LEARNED_SPELLING])
-        others: Size = 0
-        index: Size
-        for stage in range(2):
-            for index in range(count):
-                length: Size = disguise(text + chunks[index].start, chunks[index].end - chunks[index].start, spelled)
-                self.vocabulary.lexicon.expect(spelled, length, stage)
-        for index in range(count):
-            chunk: Span = chunks[index]
-            id: Size = self.whole_word_id(worker, text + chunk.start, chunk.end - chunk.start)
-            if id < 0:
-                chunks[others] = chunk
-                others += 1
-            else:
-                remember(
-                    cython.address(worker.cache),
-                    CHUNK,
-                    text + chunk.start,
-                    chunk.end - chunk.start,
-                    cython.cast(Text, cython.address(id)),
-                    4,
-                )
-        return others
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def learn(self, worker: Worker, text: Text, chunks: SpanRef, count: Size) -> cython.void:
-        if self.ignore_merges:
-            count = self.learn_whole_words(worker, text, chunks, count)
-        symbols = cython.declare(Symbol[LEARNED_SYMBOLS])
-        ids = cython.declare(U32[LONGEST_LEARNED])
-        size: Size = 0
-        index: Size
+            symbols = cython.cast(SymbolRef, draft.origins.data)
+            count = draft.origins.size // cython.sizeof(Symbol)
+        else:
+            self.merges.merge(worker, symbols, cython.address(count), 1, self.dropout, cython.address(draft.work))
         at: Size
+        for at in range(0 if worker.failed else count):
+            self.emit(worker, symbols[at].id, symbols[at].end - (symbols[at - 1].end if at else 0), 0)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def hash_word(self, worker: Worker, text: Text, length: Size, spelled: BufferRef) -> U64:
+        """Append the word to `spelled` as the vocabulary would spell it, and start to look it up."""
+        target: Bytes = cython.cast(Bytes, worker.room(spelled, 2 * length))
+        if target == cython.NULL:
+            return 0
+        if self.byte_level:
+            length = disguise(text, length, target)
+        else:
+            memcpy(target, text, length)
+        spelled.size += length
+        hashed: U64 = hash_bytes(target, length)
+        self.vocabulary.lexicon.expect(hashed, False)
+        return hashed
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def whole_id(self, hashed: U64, spelling: Text, length: Size) -> U32:
+        record: RecordRef = self.vocabulary.lexicon.find(hashed, spelling, length)
+        if record == cython.NULL or (self.reserved_flags and self.reserved_flags[record.value]):
+            return NO_SYMBOL
+        return record.value
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def emit_whole(self, worker: Worker, text: Text, length: Size) -> cython.bint:
+        """Emit the word as one token, if merges may be ignored and it is one."""
+        if not self.ignore_merges or length > self.vocabulary.longest:
+            return False
+        spelled: BufferRef = cython.address(self.begin(worker).work)
+        hashed: U64 = self.hash_word(worker, text, length, spelled)
+        id: U32 = NO_SYMBOL if worker.failed else self.whole_id(hashed, spelled.data, spelled.size)
+        if id != NO_SYMBOL:
+            self.emit(worker, id, length, 0)
+        return id != NO_SYMBOL
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def find_whole_words(self, worker: Worker, words: PostponedRef, count: Size, texts: Text) -> cython.void:
+        """Set each word's `id`. Its `end` serves meanwhile for the end of its spelling."""
+        spelled: BufferRef = cython.address(self.begin(worker).work)
+        index: Size
         for index in range(count):
-            for at in range(chunks[index].start, chunks[index].end):
-                symbols[size] = Symbol(self.byte_ids[text[at]], 0)
-                size += 1
-            symbols[size] = Symbol(NO_SYMBOL, 0)
-            size += 1
-        draft: DraftRef = self.begin(worker)
-        if count:
-            self.merges.merge(worker, symbols, size, 0, cython.address(draft.origins), cython.address(draft.work))
-        token: SymbolRef = cython.cast(SymbolRef, draft.origins.data)
+            if words[index].may_be_whole:
+                words[index].hash = self.hash_word(worker, texts + words[index].text, words[index].length, spelled)
+            words[index].end = spelled.size
+        for index in range(count):
+            self.vocabulary.lexicon.expect(words[index].hash, True)
+        start: Size = 0
         for index in range(0 if worker.failed else count):
-            size = 0
-            while token[size].id != NO_SYMBOL:
-                ids[size] = token[size].id
-                size += 1
-            token += size + 1
-            chunk: Span = chunks[index]
-            remember(
-                cython.address(worker.cache),
-                CHUNK,
-                text + chunk.start,
-                chunk.end - chunk.start,
-                cython.cast(Text, ids),
-                4 * size,
-            )
+            if words[index].may_be_whole:
+                words[index].id = self.whole_id(words[index].hash, spelled.data + start, words[index].end - start)
+            start = words[index].end
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def tokenize_all(self, worker: Worker, words: PostponedRef, count: Size, texts: Text) -> cython.void:
+        if self.ignore_merges:
+            self.find_whole_words(worker, words, count, texts)
+        draft: DraftRef = self.begin(worker)
+        ends: SizeRef = cython.cast(SizeRef, worker.room(cython.address(draft.origins), count * cython.sizeof(Size)))
+        index: Size
+        for index in range(0 if worker.failed else count):
+            if words[index].id == NO_SYMBOL:
+                self.spell(worker, texts + words[index].text, words[index].length, draft)
+            else:
+                self.add_symbol(worker, cython.address(draft.text), words[index].id, 0)
+            ends[index] = draft.text.size // cython.sizeof(Symbol)
+        symbols: SymbolRef = cython.cast(SymbolRef, draft.text.data)
+        ids: U32s = cython.cast(U32s, worker.room(cython.address(worker.out), draft.text.size // 2))
+        if worker.failed:
+            return
+        self.merges.merge(worker, symbols, ends, count, 0, cython.address(draft.work))
+        for index in range(ends[count - 1]):
+            ids[index] = symbols[index].id
+        for index in range(count):
+            words[index].end = 4 * ends[index]
+        worker.out.size += 4 * ends[count - 1]
 
     @cython.cfunc
     @cython.inline
@@ -306,66 +325,44 @@ class BpeStep(ModelStep):
                 return at
 
     @cython.cfunc
+    @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def compute(self, worker: Worker, kind: cython.int, text: Text, length: Size) -> cython.void:
-        if kind >= SEGMENT:
-            self.merge_word(worker, text, length)
-        else:
-            self.tokenize(worker, text, length)
+    def in_segments(self, worker: Worker, text: Text, length: Size) -> cython.void:
+        """Look up a few segments at a time, so that their trips to memory overlap."""
+        bounds = cython.declare(Size[17])
+        kind: cython.int = SEGMENT + worker.tracing
+        bounds[0] = 0
+        index: Size
+        while bounds[0] < length and not worker.failed:
+            count: Size = 0
+            while count < 16 and bounds[count] < length:
+                bounds[count + 1] = self.segment_end(text, bounds[count], length)
+                expect_text(cython.address(worker.cache), kind, text + bounds[count], bounds[count + 1] - bounds[count])
+                count += 1
+            for index in range(count):
+                self.through_cache(worker, kind, text + bounds[index], bounds[index + 1] - bounds[index])
+            worker.proceed(bounds[count] - bounds[0])
+            bounds[0] = bounds[count]
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def add_extents(self, worker: Worker, length: Size) -> cython.void:
-        """Give each of a word's ids its extent. A byte-level token has as many bytes as its spelling has characters."""
-        index: Size = worker.out.size // 4
-        if not worker.room(cython.address(worker.out), worker.out.size):
-            return
-        values: U32s = cython.cast(U32s, worker.out.data)
-        worker.out.size *= 2
-        while index:
-            index -= 1
-            size: Size = length
-            if index:
-                record: RecordRef = self.vocabulary.record_of(values[index])
-                size = count_chars(text_of(record), record.length)
-            values[2 * index], values[2 * index + 1] = values[index], size << EXTENT_FLAG_BITS
-            length -= size
+    def may_fall_apart(self, worker: Worker, text: Text, length: Size) -> cython.bint:
+        if self.junctions is None or worker.cache.slots == 0:
+            return False
+        return length >= LONG_WORD or (length > 3 and text[length - 3] >= 0xE0)
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def run(self, worker: Worker, text: Text, length: Size, origins: Origins) -> cython.void:
-        """Where chunks only pass a splitter on their way here, a word is a chunk too, and traced runs need no more."""
-        if not self.shares_chunks:
-            ModelStep.run(self, worker, text, length, origins)
-        elif worker.tracing:
-            worker.tracing = False
-            self.through_cache(worker, CHUNK, text, length)
-            worker.tracing = True
-            self.add_extents(worker, length)
-            self.trace(worker, text, length, origins)
-        else:
-            self.through_cache(worker, CHUNK, text, length)
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def tokenize(self, worker: Worker, text: Text, length: Size) -> cython.void:
-        id: Size = self.whole_word_id(worker, text, length) if self.ignore_merges else -1
-        if id >= 0:
-            self.emit(worker, id, length, 0)
-            return
-        latin: cython.bint = length < LONG_WORD and text[length - 1] < ASCII_END
-        if latin or self.junctions is None or worker.cache.slots == 0:
+    def compute(self, worker: Worker, kind: cython.int, text: Text, length: Size) -> cython.void:
+        is_word: cython.bint = kind < SEGMENT
+        if is_word and self.may_fall_apart(worker, text, length):
+            if not self.emit_whole(worker, text, length):
+                self.in_segments(worker, text, length)
+        elif self.postponed(worker, text, length, is_word):
+            pass
+        elif not (is_word and self.emit_whole(worker, text, length)):
             self.merge_word(worker, text, length)
-            return
-        at: Size = 0
-        while at < length:
-            end: Size = self.segment_end(text, at, length)
-            if not worker.proceed(end - at):
-                return
-            self.through_cache(worker, SEGMENT + worker.tracing, text + at, end - at)
-            at = end

@@ -12,8 +12,7 @@ from cython.cimports.tokcore._kernels.primitives import load64, lowest_bit, pref
 from cython.cimports.tokcore._kernels.structs import (
     CHUNK,
     INLINE_VALUES,
-    LEARNED_AT_ONCE,
-    LONGEST_LEARNED,
+    LONGEST_KEY,
     SHORT_KEY,
     U64,
     BufferRef,
@@ -22,15 +21,11 @@ from cython.cimports.tokcore._kernels.structs import (
     CacheEntryRef,
     CacheRef,
     Size,
-    SizeRef,
-    Span,
-    SpanRef,
     Text,
     U32s,
     U64s,
 )
 
-LONGEST_KEY = cython.declare(Size, 96)
 MAX_SPILLED_BYTES = cython.declare(Size, 16 << 20)
 QUICK_GROWTH_SLOTS = cython.declare(Size, 1 << 15)
 # Text made to collide cannot slow a look-up beyond this.
@@ -44,8 +39,8 @@ LONG = cython.declare(U64, 0x80 << 56)
 SPILLED = cython.declare(U64, 0xFF << 56)
 
 # For each length, the masks that keep that many of 16 bytes.
-key_masks = cython.declare(U64[34])
-key_masks[:] = [(1 << 8 * length) - 1 >> half & (1 << 64) - 1 for length in range(16) for half in (0, 64)] + [0, 0]
+key_masks = cython.declare(U64[32])
+key_masks[:] = [(1 << 8 * length) - 1 >> half & (1 << 64) - 1 for length in range(16) for half in (0, 64)]
 
 
 @cython.cfunc
@@ -89,10 +84,13 @@ def search(home: CacheEntryRef, low: U64, high: U64) -> CacheEntryRef:
 def place(cache: CacheRef, entry: CacheEntry) -> cython.void:
     slot: Size = home_of(entry.key_low, entry.key_high, cache.shift)
     last: Size = slot + MAX_PROBES - 1
-    while slot < last and cache.entries[slot].key_high:
+    entries: CacheEntryRef = cache.entries
+    while slot < last and entries[slot].key_high:
+        if entries[slot].key_low == entry.key_low and entries[slot].key_high == entry.key_high:
+            break
         slot += 1
-    cache.entries[slot] = entry
-    cache.used += 1
+    cache.used += entries[slot].key_high == 0 or slot == last
+    entries[slot] = entry
 
 
 @cython.cfunc
@@ -112,12 +110,12 @@ def write_inline(entry: CacheEntryRef, target: Bytes) -> Size:
 @cython.exceptval(check=False)
 def resize_cache(cache: CacheRef, slots: Size) -> cython.bint:
     """Move the entries to a table of `slots`, a power of two."""
-    allocation: cython.p_void = allocate_table((slots + MAX_PROBES + 2) * cython.sizeof(CacheEntry))
-    if allocation == cython.NULL:
+    entries: cython.p_void = allocate_table((slots + MAX_PROBES) * cython.sizeof(CacheEntry))
+    if entries == cython.NULL:
         return False
     old: CacheEntryRef = cache.entries
     old_end: Size = cache.slots + MAX_PROBES if cache.slots else 0
-    cache.entries = cython.cast(CacheEntryRef, (cython.cast(Size, allocation) + 63) & ~63)
+    cache.entries = cython.cast(CacheEntryRef, entries)
     cache.slots = slots
     cache.shift = 64 - lowest_bit(slots)
     cache.used = 0
@@ -125,8 +123,7 @@ def resize_cache(cache: CacheRef, slots: Size) -> cython.bint:
     for slot in range(old_end):
         if old[slot].key_high:
             place(cache, old[slot])
-    free(cache.allocation)
-    cache.allocation = allocation
+    free(old)
     return True
 
 
@@ -134,7 +131,7 @@ def resize_cache(cache: CacheRef, slots: Size) -> cython.bint:
 @cython.nogil
 @cython.exceptval(check=False)
 def free_cache(cache: CacheRef) -> cython.void:
-    free(cache.allocation)
+    free(cache.entries)
     release(cython.address(cache.spilled))
 
 
@@ -147,11 +144,10 @@ def worth_caching(text: Text, length: Size) -> cython.bint:
 
 
 @cython.cfunc
+@cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def recall(cache: CacheRef, kind: cython.int, text: Text, length: Size, out: BufferRef) -> cython.bint:
-    """Append the values remembered for `text` to `out`, if there are any."""
-    key: CacheEntry = keyed(kind, text, length)
+def recall_key(cache: CacheRef, key: CacheEntry, text: Text, length: Size, out: BufferRef) -> cython.bint:
     home: CacheEntryRef = cache.entries + home_of(key.key_low, key.key_high, cache.shift)
     entry: CacheEntryRef = search(home, key.key_low, key.key_high)
     if entry == cython.NULL:
@@ -169,6 +165,22 @@ def recall(cache: CacheRef, kind: cython.int, text: Text, length: Size, out: Buf
     if length > SHORT_KEY and memcmp(spilled + size, text, length) != 0:
         return False
     return append(out, spilled, size)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def recall(cache: CacheRef, kind: cython.int, text: Text, length: Size, out: BufferRef) -> cython.bint:
+    """Append the values remembered for `text` to `out`, if there are any."""
+    return recall_key(cache, keyed(kind, text, length), text, length, out)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def expect_text(cache: CacheRef, kind: cython.int, text: Text, length: Size) -> cython.void:
+    key: CacheEntry = keyed(kind, text, min(length, LONGEST_KEY))
+    prefetch(cache.entries + home_of(key.key_low, key.key_high, cache.shift))
 
 
 @cython.cfunc
@@ -205,74 +217,51 @@ def remember(cache: CacheRef, kind: cython.int, text: Text, length: Size, values
 def expect_chunks(cache: CacheRef, text: Text, cuts: U32s, count: Size, keys: U64s) -> cython.void:
     """Work out the keys of the chunks text[cuts[i]:cuts[i + 1]], and start loading their entries.
 
-    A long chunk gets a key that nothing has. Needs 16 readable bytes before each chunk's end, and after it.
+    Needs 16 readable bytes from each short chunk's start, and LONGEST_KEY before each long one's end.
     """
     entries: CacheEntryRef = cache.entries
     shift: cython.int = cache.shift
     index: Size
     for index in range(count):
-        length: U64 = min(cython.cast(U64, cuts[index + 1] - cuts[index]), SHORT_KEY + 1)
-        chunk: Text = text + cuts[index + 1] - length
-        low: U64 = load64(chunk) & key_masks[2 * length]
-        high: U64 = load64(chunk + 8) & key_masks[2 * length + 1] | length << 56
-        keys[2 * index] = low
-        keys[2 * index + 1] = high
-        prefetch(entries + home_of(low, high, shift))
+        length: U64 = cuts[index + 1] - cuts[index]
+        chunk: Text = text + cuts[index]
+        key: CacheEntry = CacheEntry(0, LONG, 0, 0)  # which nothing has
+        if length <= SHORT_KEY:
+            key.key_low = load64(chunk) & key_masks[2 * length]
+            key.key_high = load64(chunk + 8) & key_masks[2 * length + 1] | length << 56
+        elif length <= LONGEST_KEY:
+            key = keyed(CHUNK, chunk, length)
+        keys[2 * index] = key.key_low
+        keys[2 * index + 1] = key.key_high
+        prefetch(entries + home_of(key.key_low, key.key_high, shift))
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def recall_chunks(cache: CacheRef, keys: U64s, index: Size, count: Size, out: BufferRef) -> Size:
-    """Append the ids of the chunks from `index` on, while each is at home, and return the first that is not.
-
-    Needs 16 bytes of room for each.
-    """
+def recall_chunks(
+    cache: CacheRef, text: Text, cuts: U32s, keys: U64s, index: Size, count: Size, out: BufferRef
+) -> Size:
+    """Append the ids of the chunks from `index` on, and return the first that is not in the cache."""
     entries: CacheEntryRef = cache.entries
     shift: cython.int = cache.shift
-    target: Bytes = out.data + out.size
     while index < count:
-        low: U64 = keys[2 * index]
-        high: U64 = keys[2 * index + 1]
-        entry: CacheEntryRef = entries + home_of(low, high, shift)
-        if (entry.key_low ^ low) | (entry.key_high ^ high) | entry.values_high >> 63:
+        if out.size + 16 * (count - index) >= out.capacity and not reserve(out, 16 * (count - index)):
             break
-        target += write_inline(entry, target)
+        target: Bytes = out.data + out.size
+        while index < count:
+            low: U64 = keys[2 * index]
+            high: U64 = keys[2 * index + 1]
+            entry: CacheEntryRef = entries + home_of(low, high, shift)
+            if (entry.key_low ^ low) | (entry.key_high ^ high) | entry.values_high >> 63:
+                break
+            target += write_inline(entry, target)
+            index += 1
+        out.size = target - out.data
+        if index == count:
+            break
+        key: CacheEntry = CacheEntry(keys[2 * index], keys[2 * index + 1], 0, 0)
+        if not recall_key(cache, key, text + cuts[index], cuts[index + 1] - cuts[index], out):
+            break
         index += 1
-    out.size = target - out.data
     return index
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def list_new_chunks(
-    cache: CacheRef, text: Text, cuts: U32s, keys: U64s, index: SizeRef, count: Size, new: SpanRef
-) -> Size:
-    """List up to LEARNED_AT_ONCE chunks from `index` on that are not in the cache, and move `index` past them."""
-    entries: CacheEntryRef = cache.entries
-    found: Size = 0
-    seen: U64 = 0  # a bit for each listed chunk's hash, since a new name often comes again at once
-    at: Size = index[0] - 1
-    while at + 1 < count and found < LEARNED_AT_ONCE:
-        at += 1
-        key: CacheEntry = CacheEntry(keys[2 * at], keys[2 * at + 1], 0, 0)
-        length: Size = cuts[at + 1] - cuts[at]
-        if length > SHORT_KEY:
-            if length > LONGEST_LEARNED or not worth_caching(text + cuts[at], length):
-                continue
-            key = keyed(CHUNK, text + cuts[at], length)
-        home: Size = home_of(key.key_low, key.key_high, cache.shift)
-        if search(entries + home, key.key_low, key.key_high):
-            continue
-        earlier: Size = 0 if seen >> (home & 63) & 1 else found
-        while earlier < found and (
-            new[earlier].end - new[earlier].start != length
-            or memcmp(text + new[earlier].start, text + cuts[at], length)
-        ):
-            earlier += 1
-        new[found] = Span(cuts[at], cuts[at + 1])
-        found += earlier == found
-        seen |= cython.cast(U64, 1) << (home & 63)
-    index[0] = at + 1
-    return found

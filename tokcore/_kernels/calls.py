@@ -10,7 +10,7 @@ from cython.cimports.tokcore._kernels.batch import Batch
 from cython.cimports.tokcore._kernels.decoding import Detokenizer
 from cython.cimports.tokcore._kernels.encoding import Encoding, Recipe, new_encoding
 from cython.cimports.tokcore._kernels.framing import Template
-from cython.cimports.tokcore._kernels.memory import extend, int_list, release, reserve
+from cython.cimports.tokcore._kernels.memory import extend, int_list, release, reserve, shrink
 from cython.cimports.tokcore._kernels.primitives import PyObject_GC_Track, PyObject_GC_UnTrack
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import Buffer, BufferRef, Frame, Size, U32s, ViewRef
@@ -18,8 +18,7 @@ from cython.cimports.tokcore._kernels.vocabulary import TokenTable
 
 from tokcore.errors import InputTypeError
 
-# glibc grows a block of this size in place. A smaller one may move, and leave its old pages in memory each time.
-MAPPED_BYTES = cython.declare(Size, 32 << 20)
+LARGE_BATCH = cython.declare(Size, 4 << 20)
 
 
 @cython.final
@@ -35,6 +34,7 @@ class Memory:
     def as_array(self, typestr: str) -> Any:
         import numpy
 
+        shrink(cython.address(self.buffer))
         return numpy.frombuffer(self, typestr)  # type: ignore[call-overload]
 
     def __getbuffer__(self, view: ViewRef, flags: cython.int) -> None:
@@ -269,8 +269,8 @@ class TokenizerCalls:
         batch: Batch = Batch(recipe.pipeline, items)
         try:
             row: BufferRef = cython.address(batch.worker.row)
-            if batch.total_bytes > MAPPED_BYTES // 4:
-                reserve(cython.address(ids.buffer), MAPPED_BYTES)
+            # Growing may move the ids, and so hold them twice. Room that is never written takes no memory.
+            reserve(cython.address(ids.buffer), batch.total_bytes * (4 if batch.total_bytes > LARGE_BATCH else 1) * 9 // 8)
             for _ in range(len(items)):
                 if before is not None:
                     extend(cython.address(ids.buffer), cython.cast(cython.p_char, before), len(before))

@@ -5,34 +5,17 @@ Only a chunk that is new goes through the steps that follow, so this one loop sp
 
 import cython
 from cython.cimports.libc.string import memcpy
-from cython.cimports.tokcore._kernels.cache import (
-    expect_chunks,
-    list_new_chunks,
-    recall_chunks,
-    worth_caching,
-)
+from cython.cimports.tokcore._kernels.cache import expect_chunks, recall_chunks, worth_caching
+from cython.cimports.tokcore._kernels.memory import append
 from cython.cimports.tokcore._kernels.primitives import bytes_between, lowest_bit
 from cython.cimports.tokcore._kernels.steps import Step, Worker
-from cython.cimports.tokcore._kernels.structs import (
-    CHUNK,
-    INLINE_VALUES,
-    LEARNED_AT_ONCE,
-    U8,
-    U32,
-    U64,
-    Origins,
-    Size,
-    Span,
-    Text,
-    U32s,
-)
+from cython.cimports.tokcore._kernels.structs import CHUNK, LONGEST_KEY, U8, U32, U64, Bytes, CacheRef, Origins, Size, Text, U32s
 
 from tokcore.cuts import Cut
 
 WINDOW = cython.declare(Size, 33 * 61)
-# Enough of the window before to hold a short chunk that began there.
-MARGIN = cython.declare(Size, 16)
 STRIDE = cython.declare(Size, 61)
+LAST_MARK = cython.declare(U8, 0x80)  # no text of one byte has this bit
 
 
 @cython.cfunc
@@ -53,9 +36,12 @@ class ChunkCache(Step):
     after_last_newline: U64
     after_letter: U64
     after_marks: U64
+    before_last_mark: cython.bint
+    mark_ids: cython.int[128]  # or -1
 
-    def __init__(self, cuts: int, learns: bool) -> None:
-        self.learns = learns
+    def __init__(self, cuts: int, mark_ids: dict[int, int]) -> None:
+        self.before_last_mark = cuts & Cut.BEFORE_LAST_MARK != 0
+        self.mark_ids[:] = [mark_ids.get(byte, -1) for byte in range(128)]
         self.before_space = 2**64 - 1 if cuts & Cut.BEFORE_SPACE else 0
         self.around_newline = 2**64 - 1 if cuts & Cut.AROUND_NEWLINE else 0
         self.before_last_newline = 2**64 - 1 if cuts & Cut.BEFORE_LAST_NEWLINE else 0
@@ -67,8 +53,23 @@ class ChunkCache(Step):
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def cuts_in(self, block: Text) -> U64:
-        """Return a bit for each of the STRIDE bytes that starts a chunk. Reads two bytes before them, and one after."""
+    def flag_last_marks(self, block: Bytes, places: U64) -> U64:
+        """Return those of the marks that have an id. Their bytes are flagged, since a mark alone encodes otherwise."""
+        flagged: U64 = 0
+        while places:
+            at: cython.int = lowest_bit(places)
+            if self.mark_ids[block[at]] >= 0:
+                block[at] |= LAST_MARK
+                flagged |= cython.cast(U64, 1) << at
+            places &= places - 1
+        return flagged
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def cuts_in(self, block: Bytes, size: Size, ends_text: cython.bint) -> U64:
+        """Return a bit for each of `size` bytes that starts a chunk. Reads two bytes before them, and one after."""
         block -= 2
         letters: U64 = bytes_between(block, ord("a"), ord("z"), 0x20)
         newlines: U64 = positions_of(block, ord("\n"))
@@ -77,28 +78,32 @@ class ChunkCache(Step):
         marks: U64 = visible & ~(letters | bytes_between(block, ord("0"), ord("9"), 0) | positions_of(block, ord("'")))
         # All white space beyond ASCII starts with the byte C2, E1, E2 or E3.
         solid: U64 = visible | bytes_between(block, 0xC3, 0xE0, 0) | bytes_between(block, 0xE4, 0xFF, 0)
-        opens_marks: U64 = marks & ~positions_of(block, ord("/")) | spaces
+        slashes: U64 = positions_of(block, ord("/"))
+        opens_marks: U64 = marks & ~slashes | spaces
         cuts: U64 = (
             self.before_space & spaces & solid >> 1
             | self.around_newline & (newlines | newlines << 1)
             | self.before_last_newline & newlines & solid >> 1
-            | self.after_last_newline & newlines << 1 & letters
+            | self.after_last_newline & newlines << 1 & solid & ~slashes
             | self.after_letter & letters << 1 & (marks | newlines | positions_of(block, ord("\r")))
             | self.after_marks & opens_marks << 2 & marks << 1 & letters
         )
-        return cuts << 1 >> 3
+        end: U64 = cython.cast(U64, 4) << size
+        cuts &= end - 1
+        if self.before_last_mark:
+            cuts |= self.flag_last_marks(block, letters << 1 & marks & (cuts | end * ends_text) >> 1 & ~3)
+        return cuts >> 2
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def find_cuts(self, text: Text, start: Size, end: Size, cuts: U32s) -> Size:
+    def find_cuts(self, text: Bytes, start: Size, end: Size, length: Size, cuts: U32s) -> Size:
         """Write the cuts from `start` up to `end`, but none at 0, and return their count. Writes up to 16 more."""
         count: Size = 0
         while start < end:
-            bits: U64 = self.cuts_in(text + start) >> (start == 0) << (start == 0)
-            if end - start < STRIDE:
-                bits &= (cython.cast(U64, 1) << (end - start)) - 1
+            size: Size = min(end - start, STRIDE)
+            bits: U64 = self.cuts_in(text + start, size, start + size == length) >> (start == 0) << (start == 0)
             while bits:
                 # A fixed number at a time, since a loop that ends on the last bit is mispredicted.
                 for _ in range(10):
@@ -112,9 +117,12 @@ class ChunkCache(Step):
     @cython.nogil
     @cython.exceptval(check=False)
     def compute(self, worker: Worker, kind: cython.int, text: Text, length: Size) -> cython.void:
-        worker.in_chunk = worth_caching(text, length)  # then its words need no entries of their own
+        if length == 1 and text[0] >= LAST_MARK:
+            worker.failed |= not append(cython.address(worker.out), self.mark_ids + (text[0] - LAST_MARK), 4)
+            return
+        worker.chunk_length = length
         self.following.run(worker, text, length, cython.NULL)
-        worker.in_chunk = False
+        worker.chunk_length = 0
 
     @cython.cfunc
     @cython.nogil
@@ -123,42 +131,36 @@ class ChunkCache(Step):
         if worker.tracing:
             self.following.run(worker, text, length, origins)
             return
-        # Vector loads read past the end of a text, so they read a copy with room around it.
-        window = cython.declare(U8[16 + 2048 + 80])
+        # Vector loads read past the end of a text, so they read a copy with room around it. Before it goes enough of
+        # the last window to hold a chunk that began there.
+        window = cython.declare(U8[96 + 2048 + 80])
         cuts = cython.declare(U32[2048 + 32])
         keys = cython.declare(U64[2 * 2048 + 2])
-        new = cython.declare(Span[LEARNED_AT_ONCE])
-        window[MARGIN - 2] = window[MARGIN - 1] = 0
+        cache: CacheRef = cython.address(worker.cache)
+        window[LONGEST_KEY - 2] = window[LONGEST_KEY - 1] = 0
         cuts[0] = 0
         start: Size = 0
         while start < length and not worker.failed:
             end: Size = min(start + WINDOW, length)
-            lead: Size = min(start, MARGIN)
-            memcpy(window + MARGIN - lead, text + start - lead, lead + end - start)
-            window[MARGIN + end - start] = text[end] if end < length else 0
-            copy: Text = window + MARGIN - start
-            count: Size = self.find_cuts(copy, start, end, cuts + 1)
+            lead: Size = min(start, LONGEST_KEY)
+            memcpy(window + LONGEST_KEY - lead, text + start - lead, lead + end - start)
+            window[LONGEST_KEY + end - start] = text[end] if end < length else 0
+            copy: Bytes = window + LONGEST_KEY - start
+            count: Size = self.find_cuts(copy, start, end, length, cuts + 1)
             if end == length:
                 count += 1
                 cuts[count] = length
             else:
                 worker.proceed(WINDOW)
-            expect_chunks(cython.address(worker.cache), copy, cuts, count, keys)
-            index: Size = 0
-            learned: Size = 0 if self.learns else count
-            while worker.room(cython.address(worker.out), 4 * INLINE_VALUES * (count - index)):
-                index = recall_chunks(cython.address(worker.cache), keys, index, count, cython.address(worker.out))
-                if index == count:
-                    break
-                if index < learned:
-                    self.through_cache(worker, CHUNK, text + cuts[index], cuts[index + 1] - cuts[index])
-                    index += 1
+            expect_chunks(cache, copy, cuts, count, keys)
+            index: Size = recall_chunks(cache, text, cuts, keys, 0, count, cython.address(worker.out))
+            while index < count and not worker.failed:
+                size: Size = cuts[index + 1] - cuts[index]
+                chunk: Text = (cython.cast(Text, copy) if size == 1 else text) + cuts[index]
+                if worth_caching(chunk, size):
+                    self.learn(worker, CHUNK, chunk, size)
                 else:
-                    learned = index
-                    found: Size = list_new_chunks(
-                        cython.address(worker.cache), text, cuts, keys, cython.address(learned), count, new
-                    )
-                    if found:
-                        self.following.learn(worker, text, new, found)
+                    self.following.run(worker, chunk, size, cython.NULL)
+                index = recall_chunks(cache, text, cuts, keys, index + 1, count, cython.address(worker.out))
             cuts[0] = cuts[count]
             start = end

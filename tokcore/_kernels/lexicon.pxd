@@ -8,7 +8,7 @@ cdef class Lexicon:
     cdef int shift
     cdef readonly Size count
     cdef bint make_room(self, Size count) noexcept nogil
-    cdef void expect(self, Text text, Size length, bint slot_is_loaded) noexcept nogil
-    cdef RecordRef find(self, Text text, Size length) noexcept nogil
+    cdef void expect(self, U64 hashed, bint slot_is_loaded) noexcept nogil
+    cdef RecordRef find(self, U64 hashed, Text text, Size length) noexcept nogil
     cdef RecordRef insert(self, Text text, Size length) noexcept nogil
     cdef RecordRef after(self, RecordRef record) noexcept nogil

@@ -89,9 +89,9 @@ class Lexicon:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def expect(self, text: Text, length: Size, slot_is_loaded: cython.bint) -> cython.void:
+    def expect(self, hashed: U64, slot_is_loaded: cython.bint) -> cython.void:
         """Start loading what `find` will need: first the slot, and on a second call the record."""
-        slot: U64s = self.slots + (hash_bytes(text, length) >> self.shift)
+        slot: U64s = self.slots + (hashed >> self.shift)
         prefetch(
             cython.cast(cython.p_void, record_in(self.records.data, slot[0]))
             if slot_is_loaded
@@ -101,8 +101,9 @@ class Lexicon:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def find(self, text: Text, length: Size) -> RecordRef:
-        slot: U64 = slot_for(self, hash_bytes(text, length), text, length)[0]
+    def find(self, hashed: U64, text: Text, length: Size) -> RecordRef:
+        """`hashed` is the text's `hash_bytes`."""
+        slot: U64 = slot_for(self, hashed, text, length)[0]
         return record_in(self.records.data, slot) if slot else cython.NULL
 
     @cython.cfunc

@@ -6,17 +6,22 @@ import cython
 from cython.cimports.cpython.bytes import PyBytes_FromStringAndSize
 from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.cpython.list import PyList_New
-from cython.cimports.cpython.ref import Py_INCREF, Py_XINCREF, PyObject
+from cython.cimports.cpython.ref import Py_INCREF
 from cython.cimports.libc.stdlib import calloc, free, realloc
-from cython.cimports.libc.string import memcpy
-from cython.cimports.tokcore._kernels.primitives import PySequence_Fast_ITEMS, load32, load64, prefetch_pages
+from cython.cimports.libc.string import memcpy, memset
+from cython.cimports.posix.stdlib import posix_memalign
+from cython.cimports.tokcore._kernels.primitives import Py_SET_REFCNT, PySequence_Fast_ITEMS, load32, load64, prefetch_pages
 from cython.cimports.tokcore._kernels.structs import U32, U64, BufferRef, Bytes, Size, Text, U32s
 
 GOLDEN_RATIO = cython.declare(U64, 0x9E3779B97F4A7C15)
+CACHE_LINE = cython.declare(Size, 64)
 
 # Making an int costs more than finding a token, so each small one is made once, when first needed.
 SHARED_INTS = cython.declare(U32, 1 << 18)
 shared_ints = cython.declare(cython.p_void[1 << 18])
+# They are immortal, so a list can hold one without touching it. From Python 3.12 on, the low bits of this count say so.
+# In 3.11 it is merely too large ever to be counted down.
+IMMORTAL = cython.declare(Size, 1 << 62 | 3 << 30)
 INTS_BETWEEN_SIGNAL_CHECKS = cython.declare(Size, 1 << 20)
 
 
@@ -59,6 +64,15 @@ def extend(buffer: BufferRef, data: cython.p_const_void, size: Size) -> cython.i
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
+def shrink(buffer: BufferRef) -> cython.void:
+    """Give back the room beyond `size`."""
+    buffer.data = cython.cast(Bytes, realloc(buffer.data, buffer.size + 1)) or buffer.data
+    buffer.capacity = buffer.size + 1 if buffer.data else 0
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
 def release(buffer: BufferRef) -> cython.void:
     free(buffer.data)
     buffer.data = cython.NULL
@@ -69,10 +83,13 @@ def release(buffer: BufferRef) -> cython.void:
 @cython.nogil
 @cython.exceptval(check=False)
 def allocate_table(size: Size) -> cython.p_void:
-    """Return zeroed memory that will be read at random, or NULL."""
-    table: cython.p_void = calloc(size + 1, 1)
-    if table and size > 1 << 16:
+    """Return zeroed memory that starts a cache line and will be read at random, or NULL."""
+    table: cython.p_void = cython.NULL
+    if posix_memalign(cython.address(table), CACHE_LINE, size):
+        return cython.NULL
+    if size > 1 << 16:
         prefetch_pages(table, size)
+    memset(table, 0, size)
     return table
 
 
@@ -123,7 +140,7 @@ def shared_int(value: U32) -> object:
         return cython.cast(object, shared_ints[value])
     number: object = value
     if value < SHARED_INTS:
-        Py_INCREF(number)
+        Py_SET_REFCNT(number, IMMORTAL)
         shared_ints[value] = cython.cast(cython.p_void, number)
     return number
 
@@ -144,8 +161,8 @@ def int_list(values: U32s, count: Size) -> list[Any]:
             item: cython.p_void = known[values[index]] if values[index] < limit else cython.NULL
             if item == cython.NULL:
                 number = shared_int(values[index])
+                Py_INCREF(number)
                 item = cython.cast(cython.p_void, number)
-            Py_XINCREF(cython.cast(cython.pointer[PyObject], item))
             items[index] = item
         start = end
     return numbers

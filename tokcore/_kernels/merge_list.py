@@ -8,7 +8,7 @@ from cython.cimports.libc.string import memchr, memcmp, memmove
 from cython.cimports.tokcore._kernels.chars import as_str
 from cython.cimports.tokcore._kernels.json_text import JsonReader, close_json, write_string
 from cython.cimports.tokcore._kernels.lexicon import text_of
-from cython.cimports.tokcore._kernels.memory import extend, release
+from cython.cimports.tokcore._kernels.memory import extend, hash_bytes, release
 from cython.cimports.tokcore._kernels.primitives import prefetch
 from cython.cimports.tokcore._kernels.structs import (
     NO_RANK,
@@ -56,6 +56,7 @@ class MergeList:
     @cython.exceptval(-1, check=False)
     def read_some(self, reader: JsonReader, prefix_length: Size) -> cython.int:
         bounds = cython.declare(Size[2 * 32 + 1])
+        hashes = cython.declare(U64[2 * 32])
         places = cython.declare(Size[32])
         count: Size = 0
         bounds[0] = reader.text.size = 0
@@ -68,16 +69,19 @@ class MergeList:
             self.place += 1
         text: Bytes = reader.text.data
         at: Size
-        for stage in range(2):
-            for at in range(2 * count):
-                self.vocabulary.lexicon.expect(text + bounds[at], bounds[at + 1] - bounds[at], stage)
+        for at in range(2 * count):
+            hashes[at] = hash_bytes(text + bounds[at], bounds[at + 1] - bounds[at])
+            self.vocabulary.lexicon.expect(hashes[at], False)
+        for at in range(2 * count):
+            self.vocabulary.lexicon.expect(hashes[at], True)
         next_place: Size = self.place
         for at in range(count):
             self.place = places[at]
             left: Bytes = text + bounds[2 * at]
             right: Bytes = text + bounds[2 * at + 1]
             rest: Size = bounds[2 * at + 2] - bounds[2 * at + 1]
-            pair: Merge = Merge(self.id_in_merge(left, right - left), self.id_in_merge(right, rest), 0)
+            pair: Merge = Merge(self.id_in_merge(hashes[2 * at], left, right - left), 0, 0)
+            pair.right = self.id_in_merge(hashes[2 * at + 1], right, rest)
             if prefix_length:
                 memmove(right, right + min(prefix_length, rest), max(rest - prefix_length, 0))
             pair.product = self.product_id(left, right - left + max(rest - prefix_length, 0))
@@ -96,7 +100,7 @@ class MergeList:
             record: RecordRef = self.vocabulary.record_of(id)
             if record and record.length == length and memcmp(text_of(record), text, length) == 0:
                 return record.value
-        return self.id_in_merge(text, length)
+        return self.id_in_merge(hash_bytes(text, length), text, length)
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
@@ -123,14 +127,14 @@ class MergeList:
 
     @cython.cfunc
     @cython.exceptval(0, check=True)
-    def id_in_merge(self, text: Text, length: Size) -> U32:
-        id: Size = self.vocabulary.id_of(text, length)
-        if id < 0:
+    def id_in_merge(self, hashed: U64, text: Text, length: Size) -> U32:
+        record: RecordRef = self.vocabulary.lexicon.find(hashed, text, length)
+        if record == cython.NULL:
             raise FormatError(
                 f"the merge uses {as_str(text, length)!r}, which is not in the vocab. "
                 "Check that both come from the same model."
             )
-        return id
+        return record.value
 
     def to_json(self) -> bytes:
         out: Buffer = Buffer(cython.NULL, 0, 0)

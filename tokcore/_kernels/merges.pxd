@@ -4,9 +4,10 @@ from .structs cimport *
 
 cdef class Merges(MergeList):
     cdef dict junctions  # for BpeStep, which finds them once
-    cdef RuleRef rules
-    cdef U64 slot_count
+    cdef RuleRef grid
+    cdef BucketRef buckets
+    cdef U64 bucket_count
     cdef U64s filter
     cdef int filter_shift
     cdef void fill(self) noexcept
-    cdef void merge(self, Worker worker, SymbolRef symbols, Size count, double dropout, BufferRef out, BufferRef scratch) noexcept nogil
+    cdef void merge(self, Worker worker, SymbolRef symbols, SizeRef ends, Size count, double dropout, BufferRef scratch) noexcept nogil

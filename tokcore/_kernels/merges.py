@@ -5,17 +5,20 @@ from typing import Any
 
 import cython
 from cython.cimports.libc.stdlib import free
-from cython.cimports.tokcore._kernels.memory import zeroed
+from cython.cimports.tokcore._kernels.memory import allocate_table, zeroed
 from cython.cimports.tokcore._kernels.merge_list import MergeList
-from cython.cimports.tokcore._kernels.primitives import prefetch, prefetch_pages
+from cython.cimports.tokcore._kernels.primitives import least_of_16, prefetch
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import (
+    BUCKET_RULES,
     NO_RANK,
     NO_SYMBOL,
     PAIR_ID_BITS,
     RANK_BITS,
     U32,
     U64,
+    Bucket,
+    BucketRef,
     BufferRef,
     Link,
     LinkRef,
@@ -23,77 +26,108 @@ from cython.cimports.tokcore._kernels.structs import (
     MergeRef,
     MergeWork,
     MergeWorkRef,
+    Question,
+    QuestionRef,
     Rule,
     RuleRef,
     Size,
+    SizeRef,
+    Span,
     SpanRef,
     Symbol,
     SymbolRef,
-    Text,
-    U32s,
     U64s,
 )
 from cython.cimports.tokcore._kernels.vocabulary import Vocabulary
 
 FIRST_MIX = cython.declare(U64, 0x9E3779B97F4A7C15)
 SECOND_MIX = cython.declare(U64, 0xD6E8FEB86659FD93)
-EMPTY = cython.declare(U64, 2**64 - 1)
 RULES_AHEAD = cython.declare(Size, 32)
-# Up to this length a linear scan beats the heap.
+# Byte-level models give these ids to the bytes, whose pairs every word starts with.
+GRID_IDS = cython.declare(U32, 256)
+# A key is rank << PLACE_BITS | the low bits of its link's index. Words that fit those are scanned, which beats a heap.
+PLACE_BITS = cython.declare(cython.int, 6)
 LONGEST_SCAN = cython.declare(Size, 64)
+NO_KEY = cython.declare(cython.int, 2**30 - 1)
+# With so few questions, waiting for the filter costs more than loading a bucket in vain.
+FEW_QUESTIONS = cython.declare(Size, 6)
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def filter_bits(hashed: U64) -> U64:
+def pair_of(left: U64, right: U64) -> U64:
+    return left << PAIR_ID_BITS | right
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def hash_of(pair: U64) -> U32:
+    return pair * FIRST_MIX >> 32
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def filter_bits(pair: U64) -> U64:
     one: U64 = 1
-    return one << (hashed >> 14 & 63) | one << (hashed >> 20 & 63) | one << (hashed >> 26 & 63)
+    hashed: U64 = pair * SECOND_MIX
+    return one << (hashed >> 58) | one << (hashed >> 52 & 63) | one << (hashed >> 46 & 63)
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def hash_of(left: U64, right: U64) -> U64:
-    hashed: U64 = (left << PAIR_ID_BITS | right) * FIRST_MIX
-    return hashed ^ hashed >> 32
+def home_of(merges: "Merges", hashed: U64) -> BucketRef:
+    return merges.buckets + (hashed * merges.bucket_count >> 32)
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def home_of(merges: "Merges", hashed: U64) -> RuleRef:
-    return merges.rules + ((hashed >> 32) * merges.slot_count >> 32)
+def place_in(bucket: BucketRef, pair: U64) -> Size:
+    """Return the place of the pair's rule, or BUCKET_RULES, without a branch."""
+    place: Size = BUCKET_RULES
+    index: Size
+    for index in range(BUCKET_RULES - 1, -1, -1):
+        place = index if bucket.keys[index] >> RANK_BITS == pair else place
+    return place
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def slot_for(merges: "Merges", left: U32, right: U32) -> RuleRef:
-    """Return the pair's rule, or the empty slot where it belongs."""
-    pair: U64 = cython.cast(U64, left) << PAIR_ID_BITS | right
-    rule: RuleRef = home_of(merges, hash_of(left, right))
-    while rule.key and rule.key >> RANK_BITS != pair:
-        rule = rule + 1 if rule + 1 < merges.rules + merges.slot_count else merges.rules
-    return rule
+def next_bucket(merges: "Merges", bucket: BucketRef) -> BucketRef:
+    return bucket + 1 if bucket + 1 < merges.buckets + merges.bucket_count else merges.buckets
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def ask(merges: "Merges", work: MergeWorkRef, at: U32) -> cython.void:
-    """Start to look up the pair at a link. Most pairs have no rule, which a small Bloom filter tells at once."""
-    hashed: U64 = hash_of(work.links[at].id, work.links[work.links[at].after].id)
-    likely: U64 = ~merges.filter[hashed >> merges.filter_shift] & filter_bits(hashed) == 0
-    prefetch(home_of(merges, hashed * likely))
-    work.keys[at] = EMPTY
-    work.asked[work.asked_count] = at
-    work.asked_count += likely
+def note(work: MergeWorkRef, at: U32, rule: Rule) -> cython.void:
+    work.links[at].product = rule.product
+    work.keys[at] = (rule.rank << PLACE_BITS | at & 63) if rule.rank else NO_KEY
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def ask(merges: "Merges", work: MergeWorkRef, at: U32, left: U32, right: U32) -> cython.void:
+    """Start to look up the pair at a link."""
+    pair: U64 = pair_of(left, right)
+    prefetch(merges.filter + (hash_of(pair) >> merges.filter_shift))
+    work.keys[at] = NO_KEY
+    work.asked[work.asked_count] = Question(pair, hash_of(pair), at)
+    work.asked_count += max(left, right) != NO_SYMBOL
 
 
 @cython.cfunc
@@ -101,13 +135,30 @@ def ask(merges: "Merges", work: MergeWorkRef, at: U32) -> cython.void:
 @cython.nogil
 @cython.exceptval(check=False)
 def answer(merges: "Merges", work: MergeWorkRef) -> cython.void:
-    """Finish all look-ups. Their trips to memory have overlapped, which is the point of asking first."""
+    """Finish all look-ups, a stage at a time, so that their trips to memory overlap.
+
+    Most pairs have no rule, which a small Bloom filter tells.
+    """
+    asked: QuestionRef = work.asked
+    likely: Size = 0
     index: Size
+    for index in range(work.asked_count if work.asked_count <= FEW_QUESTIONS else 0):
+        prefetch(home_of(merges, asked[index].hash))
     for index in range(work.asked_count):
-        at: U32 = work.asked[index]
-        rule: RuleRef = slot_for(merges, work.links[at].id, work.links[work.links[at].after].id)
-        work.links[at].product = rule.product
-        work.keys[at] = ((rule.key & NO_RANK) - 1) << 32 | at if rule.key else EMPTY
+        question: Question = asked[index]
+        asked[likely] = question
+        likely += ~merges.filter[question.hash >> merges.filter_shift] & filter_bits(question.pair) == 0
+    for index in range(likely):
+        prefetch(home_of(merges, asked[index].hash))
+    for index in range(likely):
+        question = asked[index]
+        bucket: BucketRef = home_of(merges, question.hash)
+        place: Size = place_in(bucket, question.pair)
+        while place == BUCKET_RULES and bucket.count > BUCKET_RULES:
+            bucket = next_bucket(merges, bucket)
+            place = place_in(bucket, question.pair)
+        if place < BUCKET_RULES:
+            note(work, question.at, Rule(bucket.keys[place] & NO_RANK, bucket.products[place]))
     work.asked_count = 0
 
 
@@ -115,8 +166,16 @@ def answer(merges: "Merges", work: MergeWorkRef) -> cython.void:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
+def heap_key(work: MergeWorkRef, at: U32) -> U64:
+    return cython.cast(U64, work.keys[at] >> PLACE_BITS) << 32 | at
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
 def push(heap: U64s, size: Size, key: U64) -> Size:
-    if key == EMPTY:
+    if key >> 32 == NO_KEY >> PLACE_BITS:
         return size
     at: Size = size
     while at and heap[(at - 1) >> 1] > key:
@@ -159,12 +218,14 @@ def random_fraction(worker: Worker) -> cython.double:
 @cython.exceptval(check=False)
 def join(merges: "Merges", work: MergeWorkRef, at: U32) -> cython.void:
     links: LinkRef = work.links
-    work.keys[links[at].after] = EMPTY
-    links[at].id = links[at].product
-    links[at].after = links[links[at].after].after
-    links[links[at].after].before = at
-    ask(merges, work, at)
-    ask(merges, work, links[at].before)
+    link: Link = links[at]
+    after: U32 = links[link.after].after
+    work.keys[link.after] = NO_KEY
+    links[at].id = link.product
+    links[at].after = after
+    links[after].before = at
+    ask(merges, work, at, link.product, links[after].id)
+    ask(merges, work, link.before, links[link.before].id, link.product)
 
 
 @cython.cfunc
@@ -172,21 +233,21 @@ def join(merges: "Merges", work: MergeWorkRef, at: U32) -> cython.void:
 @cython.nogil
 @cython.exceptval(check=False)
 def merge_by_scan(merges: "Merges", work: MergeWorkRef, words: SpanRef, count: Size) -> cython.void:
-    """Merge several words in step, one merge of each at a time."""
+    """Merge several words in step, one merge of each at a time. Needs them placed by `lay_out`."""
     index: Size
     at: Size
     while count:
         unfinished: Size = 0
         for index in range(count):
-            even: U64 = EMPTY
-            odd: U64 = EMPTY
-            for at in range(words[index].start, words[index].end - 1, 2):
-                odd = min(odd, work.keys[at])
-                even = min(even, work.keys[at + 1])
-            if min(even, odd) != EMPTY:
-                join(merges, work, cython.cast(U32, min(even, odd)))
-                words[unfinished] = words[index]
-                unfinished += 1
+            word: Span = words[index]
+            least: cython.int = least_of_16(work.keys + word.start)
+            for at in range(word.start + 16, word.end, 16):
+                least = min(least, least_of_16(work.keys + at))
+            words[unfinished] = word
+            work.chosen[unfinished] = least
+            unfinished += least != NO_KEY
+        for index in range(unfinished):
+            join(merges, work, words[index].start & ~63 | work.chosen[index] & 63)
         answer(merges, work)
         count = unfinished
 
@@ -196,15 +257,15 @@ def merge_by_scan(merges: "Merges", work: MergeWorkRef, words: SpanRef, count: S
 @cython.nogil
 @cython.exceptval(check=False)
 def merge_by_heap(
-    merges: "Merges", worker: Worker, work: MergeWorkRef, count: Size, dropout: cython.double, heap: U64s
+    merges: "Merges", worker: Worker, work: MergeWorkRef, word: Span, dropout: cython.double, heap: U64s
 ) -> cython.void:
-    """Needs room for 4 * count keys in the heap. Merges that dropout puts off wait at its far end."""
-    keys: U64s = work.keys
+    """Needs room for 4 keys a symbol in the heap. Merges that dropout puts off wait at its far end."""
+    count: Size = word.end - word.start
     size: Size = 0
     waiting: Size = 0
     at: Size
-    for at in range(1, count):
-        size = push(heap, size, keys[at])
+    for at in range(word.start, word.end):
+        size = push(heap, size, heap_key(work, at))
     while size and worker.proceed(1):
         size -= 1
         key: U64 = pop(heap, size)
@@ -216,11 +277,43 @@ def merge_by_heap(
             size = push(heap, size, heap[4 * count - waiting])
             waiting -= 1
         at = cython.cast(U32, key)
-        if keys[at] == key:
+        if heap_key(work, at) == key:
             join(merges, work, at)
             answer(merges, work)
-            size = push(heap, size, keys[at])
-            size = push(heap, size, keys[work.links[at].before])
+            size = push(heap, size, heap_key(work, at))
+            size = push(heap, size, heap_key(work, work.links[at].before))
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def lay_out(merges: "Merges", work: MergeWorkRef, symbols: SymbolRef, count: Size, start: Size) -> Span:
+    """Link a word's symbols from `start` on, and ask about its pairs.
+
+    Its keys fill whole vectors, and if it is short do not cross a multiple of 64. One more link, which merges with
+    nothing, closes the ring and spares the loops their edge cases.
+    """
+    start = (start + 15) & ~15
+    if (start & 63) + count >= 64:
+        start = (start + 63) & ~63
+    end: Size = start + count
+    at: Size
+    for at in range(16):
+        work.keys[(end - 1 & ~15) + at] = NO_KEY
+    links: LinkRef = work.links
+    links[end] = Link(NO_SYMBOL, 0, end - 1, start)
+    links[end - 1] = Link(symbols[count - 1].id, 0, end - 2, end)
+    for at in range(start, end - 1):
+        left: U32 = symbols[at - start].id
+        right: U32 = symbols[at - start + 1].id
+        links[at] = Link(left, 0, at - 1, at + 1)
+        if left | right < GRID_IDS:
+            note(work, at, merges.grid[left * GRID_IDS + right])
+        else:
+            ask(merges, work, at, left, right)
+    links[start].before = end
+    return Span(start, end)
 
 
 @cython.final
@@ -229,82 +322,94 @@ class Merges(MergeList):
     def __init__(self, json: Any, vocabulary: Vocabulary, prefix: str, place_of: Callable[[int], str]) -> None:
         super().__init__(json, vocabulary, prefix, place_of)
         self.junctions = {}  # type: dict[bool, Any]
-        self.slot_count = 3 * self.count // 2 + 16
-        self.rules = cython.cast(RuleRef, zeroed(self.slot_count * cython.sizeof(Rule)))
-        prefetch_pages(self.rules, self.slot_count * cython.sizeof(Rule))
-        self.filter_shift = 64 - (self.count // 10 + 2).bit_length()
-        self.filter = cython.cast(U64s, zeroed(8 << (64 - self.filter_shift)))
+        self.bucket_count = self.count // 3 + 2
+        self.buckets = cython.cast(BucketRef, allocate_table(self.bucket_count * cython.sizeof(Bucket)))
+        self.filter_shift = 32 - (self.count // 10 + 2).bit_length()
+        self.filter = cython.cast(U64s, allocate_table(8 << (32 - self.filter_shift)))
+        self.grid = cython.cast(RuleRef, zeroed(GRID_IDS * GRID_IDS * cython.sizeof(Rule)))
+        if self.buckets == cython.NULL or self.filter == cython.NULL:
+            raise MemoryError
         self.fill()
 
     def __dealloc__(self) -> None:
-        free(self.rules)
+        free(self.buckets)
         free(self.filter)
+        free(self.grid)
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def fill(self) -> cython.void:
         """A pair that is listed twice has its later rank."""
-        pairs: MergeRef = cython.cast(MergeRef, self.pairs.data)
+        merges: MergeRef = cython.cast(MergeRef, self.pairs.data)
         rank: Size
         for rank in range(self.count):
-            ahead: Merge = pairs[min(rank + RULES_AHEAD, self.count - 1)]
-            prefetch(home_of(self, hash_of(ahead.left, ahead.right)))
-            pair: Merge = pairs[rank]
-            hashed: U64 = hash_of(pair.left, pair.right)
-            self.filter[hashed >> self.filter_shift] |= filter_bits(hashed)
-            rule: RuleRef = slot_for(self, pair.left, pair.right)
-            if rule.key:
-                pairs[(rule.key & NO_RANK) - 1].product = NO_SYMBOL
-            rule.key = (cython.cast(U64, pair.left) << PAIR_ID_BITS | pair.right) << RANK_BITS | (rank + 1)
-            rule.product = pair.product
+            ahead: Merge = merges[min(rank + RULES_AHEAD, self.count - 1)]
+            prefetch(home_of(self, hash_of(pair_of(ahead.left, ahead.right))))
+            merge: Merge = merges[rank]
+            pair: U64 = pair_of(merge.left, merge.right)
+            self.filter[hash_of(pair) >> self.filter_shift] |= filter_bits(pair)
+            if merge.left < GRID_IDS and merge.right < GRID_IDS:
+                self.grid[merge.left * GRID_IDS + merge.right] = Rule(rank + 1, merge.product)
+            bucket: BucketRef = home_of(self, hash_of(pair))
+            place: Size = place_in(bucket, pair)
+            while place == BUCKET_RULES and bucket.count >= BUCKET_RULES:
+                bucket.count += 1
+                bucket = next_bucket(self, bucket)
+                place = place_in(bucket, pair)
+            if place < min(bucket.count, BUCKET_RULES):
+                merges[(bucket.keys[place] & NO_RANK) - 1].product = NO_SYMBOL
+            else:
+                place = bucket.count
+                bucket.count += 1
+            bucket.keys[place] = pair << RANK_BITS | (rank + 1)
+            bucket.products[place] = merge.product
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def merge(
-        self,
-        worker: Worker,
-        symbols: SymbolRef,
-        count: Size,
-        dropout: cython.double,
-        out: BufferRef,
-        scratch: BufferRef,
+        self, worker: Worker, symbols: SymbolRef, ends: SizeRef, count: Size, dropout: cython.double, scratch: BufferRef
     ) -> cython.void:
-        """Append to `out` the tokens that `symbols` merge to, each with the end of its last symbol. Needs count > 0.
+        """Merge `count` words, which lie in `symbols` one after the other, up to their `ends`.
 
-        NO_SYMBOL parts one word from the next, and comes out as it is.
+        The tokens take the symbols' place, each with the end of its last symbol, and `ends` follows them.
         """
+        places: Size = ends[count - 1] + 64 * count + 16 & ~15
         scratch.size = 0
-        keys: U64s = cython.cast(U64s, worker.room(scratch, (count + 2) * (8 + 32 + cython.sizeof(Link) + 8)))
-        merged: SymbolRef = cython.cast(SymbolRef, worker.room(out, count * cython.sizeof(Symbol)))
+        size: Size = places * (4 + cython.sizeof(Link) + cython.sizeof(Question) + 32) + count * 40
+        keys: cython.p_int = cython.cast(cython.p_int, worker.room(scratch, size))
         if worker.failed:
             return
-        heap: U64s = keys + count + 2
-        links: LinkRef = cython.cast(LinkRef, heap + 4 * count)
-        work: MergeWork = MergeWork(links, keys, cython.cast(U32s, links + count + 2), 0)
-        words: SpanRef = cython.cast(SpanRef, heap)
-        words[0].start = 1
-        last: Size = 0
-        # A link at either end that merges with nothing spares the loop its edge cases.
-        links[0] = Link(NO_SYMBOL, 0, 0, 1)
-        links[count + 1] = Link(NO_SYMBOL, 0, count, 0)
-        at: Size
-        for at in range(1, count + 1):
-            links[at] = Link(symbols[at - 1].id, 0, at - 1, at + 1)
-            words[last].end = at
-            words[last + 1].start = at + 1
-            last += symbols[at - 1].id == NO_SYMBOL
-        words[last].end = count + 1
-        for at in range(1, count + 1):
-            ask(self, cython.address(work), at)
+        links: LinkRef = cython.cast(LinkRef, keys + places)
+        words: SpanRef = cython.cast(SpanRef, links + places)
+        scanned: SpanRef = words + count
+        chosen: cython.p_int = cython.cast(cython.p_int, scanned + count)
+        work: MergeWork = MergeWork(links, keys, chosen, cython.cast(QuestionRef, chosen + 2 * count), 0)
+        word: Span = Span(-1, -1)
+        index: Size
+        for index in range(count):
+            first: Size = ends[index - 1] if index else 0
+            if first < ends[index]:
+                word = lay_out(self, cython.address(work), symbols + first, ends[index] - first, word.end + 1)
+            words[index] = word if first < ends[index] else Span(0, 0)
         answer(self, cython.address(work))
-        if dropout or (count > LONGEST_SCAN and last == 0):
-            merge_by_heap(self, worker, cython.address(work), count, dropout, heap)
-        else:
-            merge_by_scan(self, cython.address(work), words, last + 1)
-        at = 1
-        while at <= count:
-            merged[0] = Symbol(links[at].id, symbols[links[at].after - 2].end)
-            merged += 1
-            at = links[at].after
-        out.size = cython.cast(Text, merged) - out.data
+        scan_count: Size = 0
+        for index in range(count):
+            word = words[index]
+            if dropout or word.end - word.start >= LONGEST_SCAN:
+                merge_by_heap(self, worker, cython.address(work), word, dropout, cython.cast(U64s, work.asked + 2))
+            else:
+                scanned[scan_count] = word
+                scan_count += word.end - word.start > 1
+        merge_by_scan(self, cython.address(work), scanned, scan_count)
+        source: SymbolRef = symbols
+        size = 0
+        for index in range(count):
+            word = words[index]
+            at: Size = word.start
+            while at < word.end:
+                symbols[size] = Symbol(links[at].id, source[links[at].after - 1 - word.start].end)
+                size += 1
+                at = links[at].after
+            source += word.end - word.start
+            ends[index] = size

@@ -1,16 +1,22 @@
 """The last step of a pipeline, which turns words into tokens, and the two simplest models."""
 
 import cython
+from cython.cimports.tokcore._kernels.backlog import clear_backlog, postpone, splice
 from cython.cimports.tokcore._kernels.chars import count_chars
 from cython.cimports.tokcore._kernels.memory import append
 from cython.cimports.tokcore._kernels.steps import Step, Worker
 from cython.cimports.tokcore._kernels.structs import (
+    CHUNK,
     EXTENT_FLAG_BITS,
+    FULL_BACKLOG,
+    LONGEST_POSTPONED,
     OWN_SPELLING,
     SAME_SPAN,
     U32,
     WORD,
+    BacklogRef,
     Origins,
+    PostponedRef,
     Size,
     Text,
     Token,
@@ -31,6 +37,7 @@ class ModelStep(Step):
         self.vocabulary = vocabulary
         self.unknown = -1 if unknown is None else unknown
         self.no_unknown = no_unknown
+        self.mark_ids = {}
         for byte in range(256):
             id = vocabulary.token_to_id(f"<0x{byte:02X}>") if byte_fallback else None
             self.fallback_ids[byte] = -1 if id is None else id
@@ -73,15 +80,63 @@ class ModelStep(Step):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
+    def expect(self, text: Text, length: Size) -> cython.void:
+        """Start loading what `tokenize` will need."""
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
     def compute(self, worker: Worker, kind: cython.int, text: Text, length: Size) -> cython.void:
-        self.tokenize(worker, text, length)
+        if self.postponed(worker, text, length, False):
+            self.expect(text, length)
+        else:
+            self.tokenize(worker, text, length)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def postponed(self, worker: Worker, text: Text, length: Size, may_be_whole: cython.bint) -> cython.bint:
+        """Leave a word for `settle`, if it can wait."""
+        if worker.tracing or self.random or length > LONGEST_POSTPONED:
+            return False
+        backlog: BacklogRef = cython.address(worker.backlog)
+        if backlog.count >= FULL_BACKLOG and backlog.open_memos == 0:
+            self.settle(worker)
+        worker.failed |= not postpone(backlog, cython.address(worker.out), text, length, may_be_whole)
+        return True
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def tokenize_all(self, worker: Worker, words: PostponedRef, count: Size, texts: Text) -> cython.void:
+        """`emit` the tokens of postponed words, and set the `end` of each."""
+        base: Size = worker.out.size
+        index: Size
+        for index in range(count):
+            self.tokenize(worker, texts + words[index].text, words[index].length)
+            words[index].end = worker.out.size - base
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def settle(self, worker: Worker) -> cython.void:
+        backlog: BacklogRef = cython.address(worker.backlog)
+        base: Size = worker.out.size
+        if not worker.failed:
+            self.tokenize_all(worker, cython.cast(PostponedRef, backlog.words.data), backlog.count, backlog.texts.data)
+        if not worker.failed:
+            worker.failed = not splice(backlog, cython.address(worker.out), base, cython.address(worker.cache))
+        clear_backlog(backlog)
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def run(self, worker: Worker, text: Text, length: Size, origins: Origins) -> cython.void:
-        if worker.in_chunk or worker.cache.slots == 0:
-            self.tokenize(worker, text, length)
+        """A word needs no entry in the cache if its chunk gets one, unless the word could be a chunk itself."""
+        if self.shares_chunks and worker.chunk_length != length:
+            self.through_cache(worker, CHUNK + worker.tracing, text, length)
+        elif worker.chunk_length or worker.cache.slots == 0:
+            self.compute(worker, WORD, text, length)
         else:
             self.through_cache(worker, WORD + worker.tracing, text, length)
         if worker.tracing:
@@ -155,6 +210,12 @@ class WordPieceStep(ModelStep):
         self.can_continue = True
         for char in prefix:
             self.can_continue = self.can_continue and trie.descend(cython.address(self.continuing), ord(char))
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def expect(self, text: Text, length: Size) -> cython.void:
+        self.trie.expect(text, length)
 
     @cython.cfunc
     @cython.nogil

@@ -10,8 +10,10 @@ cdef class Pipeline:
     cdef bint needs_origins
     cdef bint divisible
     cdef bint random
+    cdef bint needs_gil  # then threads gain nothing, and a helper would keep Ctrl-C waiting
     cdef readonly list workers
     cdef Worker acquire(self)
     cdef void feed(self, Worker worker, Text text, Size length) noexcept nogil
+    cdef void settle(self, Worker worker) noexcept nogil
     cdef int run(self, Worker worker, object text) except -1
     cdef int trace(self, Worker worker, object text, Size word) except -1

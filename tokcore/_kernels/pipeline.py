@@ -5,10 +5,8 @@ from typing import Any
 import cython
 from cython.cimports.tokcore._kernels.chars import read_char, utf8_of
 from cython.cimports.tokcore._kernels.steps import Step, Worker
-from cython.cimports.tokcore._kernels.structs import U32, U64, BufferRef, Origins, Size, Text, Token, TokenRef, U32s
+from cython.cimports.tokcore._kernels.structs import RELEASE_GIL_FROM, U32, U64, BufferRef, Origins, Size, Text, Token, TokenRef, U32s
 
-# Shorter texts are done before the GIL could change hands.
-RELEASE_GIL_FROM = cython.declare(Size, 2048)
 # What the steps may write in all for one text. A few dozen that each double it would otherwise fill any memory.
 MAX_GROWTH = cython.declare(Size, 256)
 FREE_GROWTH_BYTES = cython.declare(Size, 4 << 20)
@@ -43,6 +41,7 @@ class Pipeline:
         self.needs_origins = needs_origins
         self.divisible = divisible
         self.random = random
+        self.needs_gil = any([step.needs_gil for step in steps])
         self.workers = []  # type: list[Worker]
 
     @cython.cfunc
@@ -67,7 +66,7 @@ class Pipeline:
     @cython.nogil
     @cython.exceptval(check=False)
     def feed(self, worker: Worker, text: Text, length: Size) -> cython.void:
-        """Append the ids of `text` to the worker's `out`, or in a traced run its tokens to `tokens`."""
+        """Append the ids of `text` to the worker's `out`, or in a traced run its tokens to `tokens`. Then `settle`."""
         if length == 0:
             return
         origins: Origins = cython.NULL
@@ -89,15 +88,24 @@ class Pipeline:
         self.first.run(worker, text, length, origins)
 
     @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def settle(self, worker: Worker) -> cython.void:
+        if worker.backlog.count:
+            self.last.settle(worker)
+
+    @cython.cfunc
     @cython.exceptval(-1, check=False)
     def run(self, worker: Worker, text: object) -> cython.int:
         length: Size = 0
         data: Text = utf8_of(text, cython.address(length))
         if length < RELEASE_GIL_FROM:
             self.feed(worker, data, length)
+            self.settle(worker)
         else:
             with cython.nogil:
                 self.feed(worker, data, length)
+                self.settle(worker)
         return worker.raise_failure() if worker.failed else 0
 
     @cython.cfunc

@@ -102,7 +102,7 @@ class CharsMap:
     unit_count: Size
     replacements: Text
     replacements_size: Size
-    inert: U8[128]  # the ASCII characters that start no key
+    inert: U8[128]  # the ASCII characters that stay as they are when ASCII follows
 
     def __init__(self, data: bytes) -> None:
         trie_size = int.from_bytes(data[:4], "little")
@@ -117,8 +117,13 @@ class CharsMap:
         self.unit_count = trie_size // 4
         self.replacements = self.units + cython.cast(Size, trie_size)
         self.replacements_size = len(data) - 4 - trie_size
+        byte: U8
         for byte in range(ASCII_END):
-            self.inert[byte] = not self.starts_key(chr(byte))
+            place: Size = self.look_up(cython.address(byte), 1, cython.NULL)
+            self.inert[byte] = place == NO_MATCH or (place == ONLY_A_PREFIX and byte != ord("\r"))
+
+    def keeps_visible_ascii(self) -> bool:
+        return all([self.inert[byte] for byte in range(ord("!"), ord("~") + 1)])
 
     def starts_key(self, text: str) -> bool:
         encoded: bytes = text.encode()

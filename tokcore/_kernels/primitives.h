@@ -26,6 +26,18 @@ static inline void prefetch_pages(void *address, size_t size) {}
 /* The index of the lowest set bit, or 63 if there is none. */
 static inline int lowest_bit(uint64_t bits) { return __builtin_ctzll(bits | 1ULL << 63); }
 
+/* Compilers turn this shape into vector instructions. */
+static inline int least_of_16(const int *values) {
+    int lanes[4];
+    for (int at = 0; at < 4; at++) {
+        int one = values[at] < values[at + 4] ? values[at] : values[at + 4];
+        int other = values[at + 8] < values[at + 12] ? values[at + 8] : values[at + 12];
+        lanes[at] = one < other ? one : other;
+    }
+    int one = lanes[0] < lanes[1] ? lanes[0] : lanes[1], other = lanes[2] < lanes[3] ? lanes[2] : lanes[3];
+    return one < other ? one : other;
+}
+
 /* Bit i of the result says whether low <= (block[i] | set) <= high, for 64 bytes. */
 #if defined(__SSE2__) && !defined(TOKCORE_PORTABLE)
 #include <emmintrin.h>

@@ -20,6 +20,8 @@ from cython.cimports.tokcore._kernels.structs import (
     U32s,
 )
 
+from tokcore._kernels.splitting import RegexFinder
+
 # In a CharMap's replacements, the character that is being replaced.
 ITSELF = CODE_POINTS
 
@@ -109,6 +111,7 @@ class Replacer(Inserter):
     def __init__(self, finder: Finder, content: str) -> None:
         super().__init__(content)
         self.finder = finder
+        self.needs_gil = isinstance(finder, RegexFinder)
 
     @cython.cfunc
     @cython.nogil

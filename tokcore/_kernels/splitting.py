@@ -83,10 +83,6 @@ class RegexFinder(Finder):
                     at += read_char(text + at).width
                     chars += 1
                 extend(work, cython.address(at), 4)
-                if worker.cancelled:
-                    worker.failed = True
-                    work.size = 0
-                    return
         except BaseException as error:
             worker.error = error
             worker.failed = True
@@ -238,6 +234,7 @@ class Splitter(Step):
 
     def __init__(self, finder: Finder, behavior: str, invert: bool = False) -> None:
         self.finder = finder
+        self.needs_gil = isinstance(finder, RegexFinder)
         self.joined = sum([1 << 2 * (first != invert) + (second != invert) for first, second in JOINED[behavior]])
         self.dropped = int(not invert) if behavior == "removed" else -1
 
@@ -283,18 +280,3 @@ class Splitter(Step):
                 before = 1
         if before != self.dropped:
             self.forward(worker, text, origins, held.start, held.end)
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def learn(self, worker: Worker, text: Text, chunks: SpanRef, count: Size) -> cython.void:
-        """Pass on the chunks that are one word. Needs a finder that does not `prepare`, and matches that are kept."""
-        whole: Size = 0
-        index: Size
-        for index in range(count):
-            chunk: Span = chunks[index]
-            match: Span = Span(0, 0)
-            self.finder.advance(text + chunk.start, chunk.end - chunk.start, cython.NULL, cython.address(match))
-            chunks[whole] = chunk
-            whole += match.end - match.start == chunk.end - chunk.start
-        self.following.learn(worker, text, chunks, whole)

@@ -9,14 +9,15 @@ cdef class Worker:
     cdef DraftRef drafts
     cdef Size draft_count
     cdef Cache cache
+    cdef Backlog backlog
     cdef readonly Lexicon counts
     cdef Text source
     cdef U32 word
     cdef U64 random_state
-    cdef bint busy, grew, tracing, in_chunk, failed, helping
+    cdef bint busy, grew, tracing, failed, helping
     cdef volatile bint cancelled
     cdef object error
-    cdef Size patience, allowance
+    cdef Size patience, allowance, chunk_length
     cdef double checked_at
     cdef bint proceed(self, Size work) noexcept nogil
     cdef void check_signals(self) noexcept with gil
@@ -29,12 +30,13 @@ cdef class Step:
     cdef public Step following
     cdef public Size index
     cdef public int separates, preserves
-    cdef public bint rewrites, needs_position, learns
+    cdef public bint rewrites, needs_position, needs_gil
     cdef void run(self, Worker worker, Text text, Size length, Origins origins) noexcept nogil
     cdef void accept(self, Worker worker, U32 id, Text text, Size length, Origins origins) noexcept nogil
     cdef void compute(self, Worker worker, int kind, Text text, Size length) noexcept nogil
     cdef void through_cache(self, Worker worker, int kind, Text text, Size length) noexcept nogil
-    cdef void learn(self, Worker worker, Text text, SpanRef chunks, Size count) noexcept nogil
+    cdef void learn(self, Worker worker, int kind, Text text, Size length) noexcept nogil
+    cdef void settle(self, Worker worker) noexcept nogil
     cdef void forward(self, Worker worker, Text text, Origins origins, Size start, Size end) noexcept nogil
     cdef DraftRef begin(self, Worker worker) noexcept nogil
     cdef void keep(self, Worker worker, Text text, Origins origins, Size start, Size end) noexcept nogil

@@ -7,21 +7,23 @@ from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memcpy
 from cython.cimports.libc.time import CLOCKS_PER_SEC, clock
+from cython.cimports.tokcore._kernels.backlog import add_memo
 from cython.cimports.tokcore._kernels.cache import free_cache, recall, remember, resize_cache, worth_caching
 from cython.cimports.tokcore._kernels.chars import read_char
 from cython.cimports.tokcore._kernels.lexicon import Lexicon
 from cython.cimports.tokcore._kernels.memory import release, reserve, zeroed
 from cython.cimports.tokcore._kernels.structs import (
+    FULL_BACKLOG,
     MAX_TEXT_BYTES,
     U32,
     U64,
+    BacklogRef,
     BufferRef,
-    CacheRef,
     Draft,
     DraftRef,
     Origins,
+    Place,
     Size,
-    SpanRef,
     Text,
 )
 
@@ -50,6 +52,11 @@ def release_scratch(worker: "Worker", limit: Size) -> cython.void:
     release_if_large(cython.address(worker.row), limit)
     release_if_large(cython.address(worker.tokens), limit)
     release_if_large(cython.address(worker.surfaces), limit)
+    release_if_large(cython.address(worker.backlog.words), limit)
+    release_if_large(cython.address(worker.backlog.memos), limit)
+    release_if_large(cython.address(worker.backlog.places), limit)
+    release_if_large(cython.address(worker.backlog.texts), limit)
+    release_if_large(cython.address(worker.backlog.ids), limit)
     index: Size
     for index in range(worker.draft_count):
         release_if_large(cython.address(worker.drafts[index].text), limit)
@@ -180,20 +187,37 @@ class Step:
     @cython.nogil
     @cython.exceptval(check=False)
     def through_cache(self, worker: Worker, kind: cython.int, text: Text, length: Size) -> cython.void:
-        cache: CacheRef = cython.address(worker.cache)
-        start: Size = worker.out.size
         if not worth_caching(text, length):
             self.compute(worker, kind, text, length)
-        elif not recall(cache, kind, text, length, cython.address(worker.out)):
-            self.compute(worker, kind, text, length)
-            if not worker.failed:
-                remember(cache, kind, text, length, worker.out.data + start, worker.out.size - start)
+        elif not recall(cython.address(worker.cache), kind, text, length, cython.address(worker.out)):
+            self.learn(worker, kind, text, length)
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def learn(self, worker: Worker, text: Text, chunks: SpanRef, count: Size) -> cython.void:
-        """Put in the cache whichever of these new chunks are quicker to encode together than one by one."""
+    def learn(self, worker: Worker, kind: cython.int, text: Text, length: Size) -> cython.void:
+        """`compute` a text, and put it in the cache: now, or when the words that were postponed have their ids."""
+        backlog: BacklogRef = cython.address(worker.backlog)
+        start: Place = Place(worker.out.size, backlog.count)
+        backlog.open_memos += 1
+        self.compute(worker, kind, text, length)
+        backlog.open_memos -= 1
+        if worker.failed:
+            return
+        if backlog.count == start.waiting:
+            values: Text = worker.out.data + start.at
+            remember(cython.address(worker.cache), kind, text, length, values, worker.out.size - start.at)
+        elif not add_memo(backlog, cython.address(worker.out), start, kind, text, length):
+            worker.failed = True
+        elif backlog.count >= FULL_BACKLOG and backlog.open_memos == 0:
+            self.settle(worker)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def settle(self, worker: Worker) -> cython.void:
+        """Give the postponed words their ids. Only the last step does anything."""
+        self.following.settle(worker)
 
     @cython.cfunc
     @cython.nogil

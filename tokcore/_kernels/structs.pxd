@@ -17,6 +17,7 @@ ctypedef uint64_t *Origins
 
 cdef enum:
     MAX_TEXT_BYTES = 0x3FFFFFFF  # a length and two flags fit in 32 bits
+    RELEASE_GIL_FROM = 2048  # shorter texts are done before the GIL could change hands
     ID_BITS = 24
     ASCII_END = 0x80
     CODE_POINTS = 0x110000
@@ -67,7 +68,6 @@ cdef struct CacheEntry:
 ctypedef CacheEntry *CacheEntryRef
 
 cdef struct Cache:
-    void *allocation
     CacheEntry *entries
     Size slots
     Size used
@@ -83,6 +83,7 @@ cdef enum:
     SEGMENT = 4
     TRACED = 1
     SHORT_KEY = 15
+    LONGEST_KEY = 96
     INLINE_VALUES = 4
 
 # A lexicon's entry. Its text follows at RECORD_HEADER, padded to 8 bytes.
@@ -96,7 +97,8 @@ cdef enum:
 cdef struct TrieNode:
     U32 parent
     U32 code
-    int32_t value  # or -1
+    int32_t value  # plus 1; 0 if no key ends here
+    U32 children  # a bit for the low five bits of each child's code
 ctypedef TrieNode *TrieNodeRef
 
 cdef struct TrieCursor:
@@ -104,6 +106,23 @@ cdef struct TrieCursor:
     U32 node
     int32_t value
 ctypedef TrieCursor *TrieCursorRef
+
+# A search for the keys that a text starts with. `code` is the character that leads to the node that it is looking for.
+cdef struct Walk:
+    U64 hash
+    Text next
+    Text end
+    U32 parent
+    U32 code
+    U32 number
+    U32 length
+ctypedef Walk *WalkRef
+
+cdef struct Match:
+    U32 walk
+    U32 length
+    int32_t value
+ctypedef Match *MatchRef
 
 # Two ids and a rank fill one 64-bit word.
 cdef enum:
@@ -118,8 +137,17 @@ cdef struct Merge:
     U32 product
 ctypedef Merge *MergeRef
 
-cdef packed struct Rule:
-    U64 key  # left, right and 1 + rank; 0 in an empty slot
+# One cache line of rules. A key is left, right and 1 + rank, or 0 in an empty place.
+cdef enum:
+    BUCKET_RULES = 5
+cdef struct Bucket:
+    U64 keys[BUCKET_RULES]
+    U32 products[BUCKET_RULES]
+    U32 count  # of the rules that came here: any beyond BUCKET_RULES went on to the next bucket
+ctypedef Bucket *BucketRef
+
+cdef struct Rule:
+    U32 rank  # counted from 1; 0 if there is no rule
     U32 product
 ctypedef Rule *RuleRef
 
@@ -144,19 +172,21 @@ cdef struct Piece:
     U8 state
 ctypedef Piece *PieceRef
 
-# A text, or a part of a long one. `size` is that of its ids, once they are known.
+# A text, or a part of a long one. `ids_end` is where its ids end among its task's, once they are known.
 cdef struct Part:
     Text text
     Size length
-    Size size
+    Size ids_end
     bint ends_text
 ctypedef Part *PartRef
+
+ctypedef void (*Job)(void *batch, void *worker) noexcept nogil
 
 cdef struct Task:
     Size first
     Size end
     Buffer ids
-    bint done
+    Size done
     bint failed
 ctypedef Task *TaskRef
 
@@ -190,15 +220,57 @@ cdef struct Path:
     U32 length
 ctypedef Path *PathRef
 
+cdef struct Question:
+    U64 pair
+    U32 hash
+    U32 at
+ctypedef Question *QuestionRef
+
 cdef struct MergeWork:
     LinkRef links
-    U64s keys  # for each link, rank << 32 | index of the pair that starts there
-    U32s asked
+    int *keys  # for each link, the rank and the place of the pair that starts there
+    int *chosen  # each word's least key
+    QuestionRef asked
     Size asked_count
 ctypedef MergeWork *MergeWorkRef
 
+# A word whose ids belong at `at` in the output. `end` is the size of its ids and those of all words before it.
+cdef struct Postponed:
+    Size at
+    Size end
+    Size text
+    U32 length
+    bint may_be_whole  # BPE may take it as one token,
+    U64 hash  # and then looks it up
+    U32 id  # and finds this, or NO_SYMBOL
+ctypedef Postponed *PostponedRef
+
+# A place in the output, which moves on when the `waiting` postponed words before it get their ids.
+cdef struct Place:
+    Size at
+    Size waiting
+ctypedef Place *PlaceRef
+
+# A text to put in the cache once its ids are complete.
+cdef struct Memo:
+    Place start
+    Place end
+    Size text
+    U32 length
+    int kind
+ctypedef Memo *MemoRef
+
+cdef struct Backlog:
+    Buffer words
+    Buffer memos
+    Buffer places
+    Buffer texts
+    Buffer ids
+    Size count
+    Size final_places
+    Size open_memos
+ctypedef Backlog *BacklogRef
+
 cdef enum:
-    LEARNED_AT_ONCE = 24
-    LONGEST_LEARNED = 47
-    LEARNED_SPELLING = 2 * LONGEST_LEARNED
-    LEARNED_SYMBOLS = LEARNED_AT_ONCE * (LONGEST_LEARNED + 1)
+    FULL_BACKLOG = 48
+    LONGEST_POSTPONED = 63

@@ -8,25 +8,29 @@ import cython
 from cython.cimports.libc.stdlib import free
 from cython.cimports.tokcore._kernels.chars import read_char
 from cython.cimports.tokcore._kernels.lexicon import Lexicon, text_of
-from cython.cimports.tokcore._kernels.memory import allocate_table
+from cython.cimports.tokcore._kernels.memory import allocate_table, reserve
 from cython.cimports.tokcore._kernels.primitives import prefetch
 from cython.cimports.tokcore._kernels.structs import (
     ASCII_END,
     U32,
     U64,
+    BufferRef,
     Char,
+    Match,
+    MatchRef,
     RecordRef,
     Size,
-    Symbol,
-    SymbolRef,
     Text,
     TrieCursor,
     TrieCursorRef,
     TrieNode,
     TrieNodeRef,
     U32s,
+    Walk,
+    WalkRef,
 )
 
+A_LETTER = cython.declare(Text, b"a")  # what a walk reads in place of the end of its text
 KEYS_AHEAD = cython.declare(Size, 8)
 MIX = cython.declare(U64, 0x9E3779B97F4A7C15)
 
@@ -43,13 +47,29 @@ def next_hash(hashed: U64, code: U32) -> U64:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def child_slot(trie: "Trie", cursor: TrieCursorRef, code: U32) -> U64:
-    """Return the slot of the cursor's child, or the empty one where it belongs. Advances the cursor's hash."""
-    cursor.hash = next_hash(cursor.hash, code)
-    slot: U64 = cursor.hash >> trie.shift
-    while trie.nodes[slot].code and (trie.nodes[slot].code != code + 1 or trie.nodes[slot].parent != cursor.node):
+def child_bit(code: U32) -> U32:
+    return cython.cast(U32, 1) << (code & 31)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def slot_for(trie: "Trie", hashed: U64, parent: U32, code: U32) -> U64:
+    """Return the slot of a node's child, or the empty one where it belongs."""
+    slot: U64 = hashed >> trie.shift
+    while (trie.nodes[slot].code ^ (code + 1)) | (trie.nodes[slot].parent ^ parent) and trie.nodes[slot].code:
         slot = (slot + 1) << trie.shift >> trie.shift
     return slot
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def child_slot(trie: "Trie", cursor: TrieCursorRef, code: U32) -> U64:
+    cursor.hash = next_hash(cursor.hash, code)
+    return slot_for(trie, cursor.hash, cursor.node, code)
 
 
 @cython.cfunc
@@ -64,14 +84,12 @@ def char_at(text: Text) -> Char:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def expect(trie: "Trie", text: Text, length: Size) -> cython.void:
-    hashed: U64 = 0
-    at: Size = 0
-    while at < length:
-        char: Char = char_at(text + at)
-        hashed = next_hash(hashed, char.code)
-        prefetch(trie.nodes + (hashed >> trie.shift))
-        at += char.width
+def advance(walk: WalkRef, text: Text) -> cython.void:
+    char: Char = char_at(text)
+    walk.hash = next_hash(walk.hash, char.code)
+    walk.code = char.code
+    walk.next += char.width
+    walk.length += char.width
 
 
 @cython.final
@@ -101,7 +119,7 @@ class Trie:
         lead: Size = 0
         while record:
             while ahead and lead < KEYS_AHEAD:
-                expect(self, text_of(ahead), ahead.length)
+                self.expect(text_of(ahead), ahead.length)
                 ahead = lexicon.after(ahead)
                 lead += 1
             lead -= 1
@@ -112,16 +130,31 @@ class Trie:
                 char: Char = char_at(text + at)
                 slot: U64 = child_slot(self, cython.address(cursor), char.code)
                 if self.nodes[slot].code == 0:
-                    self.nodes[slot] = TrieNode(cursor.node, char.code + 1, -1)
+                    self.nodes[slot] = TrieNode(cursor.node, char.code + 1, 0, 0)
+                    if cursor.node:
+                        self.nodes[cursor.node - 1].children |= child_bit(char.code)
                     room -= 1
                     if room == 0:
                         return False
                 cursor.node = slot + 1
                 at += char.width
             if cursor.node:
-                self.nodes[cursor.node - 1].value = record.value
+                self.nodes[cursor.node - 1].value = record.value + 1
             record = lexicon.after(record)
         return True
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def expect(self, text: Text, length: Size) -> cython.void:
+        """Start loading the nodes on the way to `text`."""
+        hashed: U64 = 0
+        at: Size = 0
+        while at < length:
+            char: Char = char_at(text + at)
+            hashed = next_hash(hashed, char.code)
+            prefetch(self.nodes + (hashed >> self.shift))
+            at += char.width
 
     @cython.cfunc
     @cython.nogil
@@ -129,7 +162,7 @@ class Trie:
     def descend(self, cursor: TrieCursorRef, code: U32) -> cython.bint:
         slot: U64 = child_slot(self, cursor, code)
         cursor.node = slot + 1
-        cursor.value = self.nodes[slot].value
+        cursor.value = self.nodes[slot].value - 1
         return self.nodes[slot].code != 0
 
     @cython.cfunc
@@ -151,15 +184,35 @@ class Trie:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def matches(self, text: Text, start: Size, end: Size, found: SymbolRef) -> Size:
-        """Write the value and end of each key at `start`, shortest first, and return their count."""
-        cursor: TrieCursor = TrieCursor(0, 0, -1)
-        count: Size = 0
-        while start < end:
-            char: Char = char_at(text + start)
-            if not self.descend(cython.address(cursor), char.code):
-                break
-            start += char.width
-            found[count] = Symbol(cursor.value, start)
-            count += cursor.value >= 0
-        return count
+    def find_all(self, walks: WalkRef, count: Size, matches: BufferRef) -> cython.bint:
+        """Append the keys that each walk's text starts with, shortest first. False means that memory ran out.
+
+        A walk's first character always gives a match, with the value -1 if it is no key. All walks take a step at a
+        time, so that their trips to memory overlap and hardly a branch depends on what they find.
+        """
+        index: Size
+        for index in range(count):
+            advance(walks + index, walks[index].next)
+        at_first: cython.bint = True
+        while count:
+            if not reserve(matches, count * cython.sizeof(Match)):
+                return False
+            match: MatchRef = cython.cast(MatchRef, matches.data + matches.size)
+            going_on: Size = 0
+            for index in range(count):
+                walk: Walk = walks[index]
+                slot: U64 = slot_for(self, walk.hash, walk.parent, walk.code)
+                node: TrieNode = self.nodes[slot]
+                match[0] = Match(walk.number, walk.length, node.value - 1)
+                match += at_first | (node.value != 0)
+                more: cython.bint = walk.next < walk.end
+                walk.parent = slot + 1
+                advance(cython.address(walk), walk.next if more else A_LETTER)
+                more &= node.children & child_bit(walk.code) != 0
+                prefetch(self.nodes + (walk.hash >> self.shift) * more)
+                walks[going_on] = walk
+                going_on += more
+            matches.size = cython.cast(Text, match) - matches.data
+            count = going_on
+            at_first = False
+        return True

@@ -9,7 +9,7 @@ from cython.cimports.libc.string import memset
 from cython.cimports.tokcore._kernels.chars import as_str, utf8_of
 from cython.cimports.tokcore._kernels.json_text import JsonReader, close_json, write_number, write_string
 from cython.cimports.tokcore._kernels.lexicon import Lexicon, text_of
-from cython.cimports.tokcore._kernels.memory import extend, release, reserve
+from cython.cimports.tokcore._kernels.memory import extend, hash_bytes, release, reserve
 from cython.cimports.tokcore._kernels.structs import ID_BITS, U32, U64, Buffer, RecordRef, Size, Text, U32s
 
 from tokcore.errors import FormatError, IdError
@@ -164,7 +164,9 @@ class Vocabulary:
     @cython.nogil
     @cython.exceptval(check=False)
     def id_of(self, text: Text, length: Size) -> Size:
-        record: RecordRef = self.lexicon.find(text, length) if length <= self.longest else cython.NULL
+        if length > self.longest:
+            return -1
+        record: RecordRef = self.lexicon.find(hash_bytes(text, length), text, length)
         return cython.cast(Size, record.value) if record else -1
 
     def rescore(self, scores: list[float]) -> None:
