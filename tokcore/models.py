@@ -157,7 +157,7 @@ class Model(Component):
         return kinds[type(self)]()
 
     def _files(self) -> dict[str, bytes]:
-        return {"vocab.json": self._vocabulary.ids_json()}
+        return {"vocab.json": bytes(self._vocabulary.ids_json())}
 
     def save(self, folder: PathLike, prefix: str | None = None) -> list[str]:
         """Write the model's own files, and return their paths."""

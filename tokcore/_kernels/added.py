@@ -6,6 +6,7 @@ import cython
 from cython.cimports.libc.string import memchr
 from cython.cimports.tokcore._kernels.chars import CharTable, char_start, read_char
 from cython.cimports.tokcore._kernels.lexicon import Lexicon
+from cython.cimports.tokcore._kernels.memory import hash_bytes
 from cython.cimports.tokcore._kernels.steps import Step, Worker
 from cython.cimports.tokcore._kernels.structs import ID_BITS, U8, U32, Origins, RecordRef, Size, Text, TrieCursor
 from cython.cimports.tokcore._kernels.trie import Trie
@@ -34,7 +35,7 @@ class AddedTokenMatcher(Step):
         openers = set()
         for text, id, token, ignored in tokens:
             encoded: bytes = text.encode()
-            record: RecordRef = lexicon.insert(encoded, len(encoded))
+            record: RecordRef = lexicon.insert(hash_bytes(encoded, len(encoded)), encoded, len(encoded))
             if record == cython.NULL:
                 raise MemoryError
             record.value = id | SINGLE_WORD * token.single_word | LSTRIP * token.lstrip | RSTRIP * token.rstrip

@@ -3,17 +3,16 @@
 from typing import Any
 
 import cython
-from cython.cimports.cpython.buffer import PyBuffer_FillInfo
 from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.libc.stdint import int64_t
 from cython.cimports.tokcore._kernels.batch import Batch
 from cython.cimports.tokcore._kernels.decoding import Detokenizer
 from cython.cimports.tokcore._kernels.encoding import Encoding, Recipe, new_encoding
 from cython.cimports.tokcore._kernels.framing import Template
-from cython.cimports.tokcore._kernels.memory import extend, int_list, release, reserve, shrink
+from cython.cimports.tokcore._kernels.memory import Memory, extend, int_list, reserve, shrink
 from cython.cimports.tokcore._kernels.primitives import PyObject_GC_Track, PyObject_GC_UnTrack
 from cython.cimports.tokcore._kernels.steps import Worker
-from cython.cimports.tokcore._kernels.structs import Buffer, BufferRef, Frame, Size, U32s, ViewRef
+from cython.cimports.tokcore._kernels.structs import BufferRef, Frame, Size, U32s
 from cython.cimports.tokcore._kernels.vocabulary import TokenTable
 
 from tokcore.errors import InputTypeError
@@ -21,25 +20,12 @@ from tokcore.errors import InputTypeError
 LARGE_BATCH = cython.declare(Size, 4 << 20)
 
 
-@cython.final
-@cython.cclass
-class Memory:
-    """Lends a buffer to numpy, without a copy."""
+@cython.cfunc
+def as_array(memory: Memory, typestr: str) -> Any:
+    import numpy
 
-    buffer: Buffer
-
-    def __dealloc__(self) -> None:
-        release(cython.address(self.buffer))
-
-    def as_array(self, typestr: str) -> Any:
-        import numpy
-
-        shrink(cython.address(self.buffer))
-        return numpy.frombuffer(self, typestr)  # type: ignore[call-overload]
-
-    def __getbuffer__(self, view: ViewRef, flags: cython.int) -> None:
-        extend(cython.address(self.buffer), b"", 0)
-        PyBuffer_FillInfo(view, self, self.buffer.data, self.buffer.size, 0, flags)
+    shrink(cython.address(memory.buffer))
+    return numpy.frombuffer(memory, typestr)  # type: ignore[call-overload]
 
 
 @cython.cfunc
@@ -263,7 +249,7 @@ class TokenizerCalls:
                 encoding.recipe.template.assemble(cython.address(encoding.frame), raw, cython.address(ids.buffer))
                 end_row(bounds, ids)
                 PyErr_CheckSignals()
-            return ids.as_array("uint32"), bounds.as_array("int64")
+            return as_array(ids, "uint32"), as_array(bounds, "int64")
         before: bytes | None = recipe.template.before
         after: bytes = recipe.template.after
         batch: Batch = Batch(recipe.pipeline, items)
@@ -283,7 +269,7 @@ class TokenizerCalls:
                 end_row(bounds, ids)
         finally:
             batch.close()
-        return ids.as_array("uint32"), bounds.as_array("int64")
+        return as_array(ids, "uint32"), as_array(bounds, "int64")
 
     def decode(self, ids: Any, skip_special_tokens: cython.bint = True) -> str:
         """Return the text of `ids`. Ids that no token has are skipped."""

@@ -9,6 +9,8 @@ cdef class Detokenizer:
     cdef U32 id_end
     cdef PieceRef pieces  # two tables: for any token but the first, then for the first
     cdef Buffer long_pieces
+    cdef U8[256] opens_special
     cdef int learn(self, PieceRef piece, U32 id, bint is_first) except -1
-    cdef str spell(self, list ids, bint skip_special, BufferRef out)
+    cdef Size read_ids(self, list numbers, Size start, U32s ids) except -1
+    cdef str spell(self, list numbers, bint skip_special, BufferRef out)
     cdef str decode(self, object ids, bint skip_special)

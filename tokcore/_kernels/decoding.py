@@ -8,23 +8,27 @@ from collections.abc import Callable
 from typing import Any
 
 import cython
+from cython.cimports.cpython.exc import PyErr_CheckSignals
+from cython.cimports.cpython.long import PyLong_AsLongAndOverflow
 from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memcpy
 from cython.cimports.tokcore._kernels.chars import as_str, reveal
 from cython.cimports.tokcore._kernels.lexicon import text_of
 from cython.cimports.tokcore._kernels.memory import as_bytes, extend, release, reserve, zeroed
-from cython.cimports.tokcore._kernels.primitives import load32, load64, store64
+from cython.cimports.tokcore._kernels.primitives import load32, load64, prefetch, store64
 from cython.cimports.tokcore._kernels.structs import (
     U8,
     U32,
     U64,
     Buffer,
     BufferRef,
+    Bytes,
     Piece,
     PieceRef,
     RecordRef,
     Size,
     Text,
+    U32s,
 )
 from cython.cimports.tokcore._kernels.vocabulary import Vocabulary, id_from
 
@@ -35,6 +39,7 @@ UNSEEN = cython.declare(U8, 0)
 LONG = cython.declare(U8, 17)
 NO_TOKEN = cython.declare(U8, 18)
 SPECIAL = cython.declare(U8, 0x80)
+IDS_AT_ONCE = cython.declare(Size, 256)
 
 
 @cython.cclass
@@ -92,9 +97,12 @@ class Reveal(Rewrite):
 
     @cython.ccall
     def apply(self, token: bytes, is_first: cython.bint) -> bytes:
-        raw: bytearray = bytearray(len(token))
-        length: Size = reveal(token, len(token), raw)
-        return token if length < 0 else as_bytes(cython.cast(cython.p_char, raw), length)
+        raw: Bytes = cython.cast(Bytes, zeroed(len(token)))
+        try:
+            length: Size = reveal(token, len(token), raw)
+            return token if length < 0 or length == len(token) else as_bytes(raw, length)
+        finally:
+            free(raw)
 
 
 @cython.final
@@ -158,6 +166,8 @@ class Detokenizer:
         self.vocabulary = vocabulary
         self.added = added
         self.specials = frozenset([token.encode() for token in specials])
+        for token in self.specials:
+            self.opens_special[token[0]] = True
         leading = 0
         while leading < len(stages) and isinstance(stages[leading], Rewrite):
             leading += 1
@@ -182,7 +192,7 @@ class Detokenizer:
         else:
             piece.state = NO_TOKEN
             return 0
-        special: U8 = SPECIAL if token in self.specials else 0
+        special: U8 = SPECIAL if self.opens_special[cython.cast(Text, token)[0]] and token in self.specials else 0
         rewrite: Rewrite
         for rewrite in self.rewrites:
             token = rewrite.apply(token, is_first)
@@ -197,11 +207,36 @@ class Detokenizer:
         return 0
 
     @cython.cfunc
-    def spell(self, ids: list, skip_special: cython.bint, out: BufferRef) -> str:  # type: ignore[type-arg]
+    @cython.exceptval(-1, check=False)
+    def read_ids(self, numbers: list, start: Size, ids: U32s) -> Size:  # type: ignore[type-arg]
+        """Convert some of the numbers, return how many, and start loading what their pieces need."""
+        count: Size = 0
+        while count < IDS_AT_ONCE and start + count < len(numbers):
+            number = numbers[start + count]
+            overflow: cython.int = 0
+            id: U64 = PyLong_AsLongAndOverflow(number, cython.address(overflow)) if type(number) is int else -1
+            ids[count] = id if id >> 32 == 0 else id_from(number)
+            prefetch(self.pieces + ids[count])
+            count += 1
+        return count
+
+    @cython.cfunc
+    def spell(self, numbers: list, skip_special: cython.bint, out: BufferRef) -> str:  # type: ignore[type-arg]
         tokens: list[bytes] | None = [] if self.passes else None
         table: PieceRef = self.pieces + self.id_end
-        for number in ids:
-            id: U32 = id_from(number)
+        ids = cython.declare(U32[256])
+        done: Size = 0
+        at: Size = 0
+        count: Size = 0
+        while at < count or done < len(numbers):
+            if at == count:
+                if done & 0xFFFF == 0xFF00:
+                    PyErr_CheckSignals()
+                at, count = 0, self.read_ids(numbers, done, ids)
+                done += count
+                continue
+            id: U32 = ids[at]
+            at += 1
             if id >= self.id_end:
                 continue
             piece: PieceRef = table + id
@@ -212,7 +247,7 @@ class Detokenizer:
                 if state == NO_TOKEN or (state & SPECIAL and skip_special):
                     continue
                 state &= ~SPECIAL
-            if out.size + 16 >= out.capacity and not reserve(out, 16 + 4 * len(ids)):
+            if out.size + 16 >= out.capacity and not reserve(out, 16 + 4 * len(numbers)):
                 raise MemoryError
             if state == LONG:
                 extend(out, self.long_pieces.data + cython.cast(U64, load64(piece.data)), load32(piece.data + 8))

@@ -105,7 +105,8 @@ def _end_idle_threads() -> None:
     global _alive
     while _idle:
         helper: Helper = _idle.pop()
-        helper.start(cython.NULL, cython.NULL, None)  # type: ignore[arg-type]
+        helper.job = cython.NULL
+        PyThread_release_lock(helper.called)
         # A thread that was lost to a fork that Python did not make would never answer.
         if PyThread_acquire_lock_timed(helper.returned, 1_000_000, 0):
             Py_DECREF(helper)

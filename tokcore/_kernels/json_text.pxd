@@ -1,3 +1,4 @@
+from .memory cimport Memory
 from .structs cimport *
 
 cdef class JsonReader:
@@ -13,4 +14,4 @@ cdef class JsonReader:
 
 cdef int write_string(BufferRef out, Text text, Size length, int then) except -1
 cdef int write_number(BufferRef out, U64 number, int then) except -1
-cdef bytes close_json(BufferRef out, int closer)
+cdef Memory close_json(Memory json, int closer)

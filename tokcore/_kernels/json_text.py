@@ -10,13 +10,14 @@ import cython
 from cython.cimports.cpython.buffer import PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cython.cimports.libc.string import memcpy
 from cython.cimports.tokcore._kernels.chars import as_str, write_char
-from cython.cimports.tokcore._kernels.memory import as_bytes, extend, release, reserve
-from cython.cimports.tokcore._kernels.primitives import load64
+from cython.cimports.tokcore._kernels.memory import Memory, extend, release, reserve
+from cython.cimports.tokcore._kernels.primitives import load64, lowest_bit, store64
 from cython.cimports.tokcore._kernels.structs import U8, U32, U64, BufferRef, Bytes, Size, Text
 
 from tokcore.errors import FormatError
 
 EIGHT_SPACES = cython.declare(U64, 0x2020202020202020)
+EACH_BYTE = cython.declare(U64, 0x0101010101010101)
 ESCAPED = cython.declare(Text, b'"\\/\b\f\n\r\t')
 ESCAPE_LETTERS = cython.declare(Text, b'"\\/bfnrt')
 HEX_DIGITS = cython.declare(Text, b"0123456789abcdef")
@@ -31,6 +32,34 @@ def index_in(choices: Text, byte: U8) -> Size:
     while choices[index] and choices[index] != byte:
         index += 1
     return index if choices[index] else -1
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def plain_bytes(word: U64) -> Size:
+    """Count the bytes before the first that JSON escapes, among eight."""
+    quotes: U64 = word ^ EACH_BYTE * ord('"')
+    backslashes: U64 = word ^ EACH_BYTE * ord("\\")
+    # A byte below what is taken from it borrows, which sets its high bit.
+    borrows: U64 = (word - EACH_BYTE * ord(" ")) | (quotes - EACH_BYTE) | (backslashes - EACH_BYTE)
+    found: U64 = borrows & ~word & EACH_BYTE << 7
+    return (lowest_bit(found) >> 3) + (found == 0)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def copy_plain(source: Text, target: Bytes) -> Size:
+    """Copy 16 bytes, and count those before the first that JSON escapes. Most tokens take no branch this way."""
+    low: U64 = load64(source)
+    high: U64 = load64(source + 8)
+    store64(target, low)
+    store64(target + 8, high)
+    count: Size = plain_bytes(low)
+    return count + (count >> 3) * plain_bytes(high)
 
 
 @cython.cfunc
@@ -89,6 +118,13 @@ class JsonReader:
         before: Size = self.text.size
         while True:
             at: Text = self.at
+            if at + 17 < self.end and self.text.size + 16 < self.text.capacity:
+                count: Size = copy_plain(at, self.text.data + self.text.size)
+                self.text.size += count
+                self.at = at = at + count
+                if at[0] == ord('"'):
+                    self.at += 1
+                    return self.text.size - before
             while at < self.end and at[0] != ord('"') and at[0] != ord("\\"):
                 at += 1
             extend(cython.address(self.text), self.at, at - self.at)
@@ -121,21 +157,25 @@ class JsonReader:
         """Pass a number, or whatever stands in its place, and return its length. It ends at `at`."""
         self.peek()
         start: Text = self.at
-        while self.at < self.end and self.at[0] > ord(" ") and index_in(b",]}", self.at[0]) < 0:
-            self.at += 1
-        return self.at - start
+        at: Text = start
+        while at < self.end and at[0] > ord(" ") and at[0] != ord(",") and at[0] | 0x20 != ord("}"):  # nor "]"
+            at += 1
+        self.at = at
+        return at - start
 
 
 @cython.cfunc
 @cython.exceptval(-1, check=False)
 def write_string(out: BufferRef, text: Text, length: Size, then: cython.int) -> cython.int:
-    """Write a string, and the byte `then` after it."""
-    if out.size + 6 * length + 4 >= out.capacity and not reserve(out, 6 * length + 4):
+    """Write a string, and after it the up to three bytes of `then`. Needs 16 readable bytes at `text`."""
+    if out.size + 6 * length + 24 >= out.capacity and not reserve(out, 6 * length + 24):
         raise MemoryError
     target: Bytes = out.data + out.size + 1
     target[-1] = ord('"')
+    copied: Size = min(copy_plain(text, target), length)
+    target += copied
     at: Size
-    for at in range(length):
+    for at in range(copied, length):
         byte: U8 = text[at]
         if byte >= ord(" ") and byte != ord('"') and byte != ord("\\"):
             target[0] = byte
@@ -150,27 +190,32 @@ def write_string(out: BufferRef, text: Text, length: Size, then: cython.int) -> 
             target[5] = HEX_DIGITS[byte & 0xF]
             target += 6
     target[0] = ord('"')
-    target[1] = then
-    out.size = target + 2 - out.data
+    store64(target + 1, then)
+    out.size = target + 2 + (then >= 1 << 8) + (then >= 1 << 16) - out.data
     return 0
 
 
 @cython.cfunc
 @cython.exceptval(-1, check=False)
 def write_number(out: BufferRef, number: U64, then: cython.int) -> cython.int:
-    digits = cython.declare(U8[24])
-    at: Size = 23
-    digits[at] = then
-    while number or at == 23:
-        at -= 1
-        digits[at] = ord("0") + number % 10
+    """Needs a number of up to eight digits."""
+    if out.size + 16 >= out.capacity and not reserve(out, 16):
+        raise MemoryError
+    digits: U64 = ord("0") + number % 10
+    count: Size = 1
+    while number >= 10:
         number //= 10
-    return extend(out, digits + at, 24 - at)
+        digits = digits << 8 | ord("0") + number % 10
+        count += 1
+    store64(out.data + out.size, digits)
+    out.data[out.size + count] = then
+    out.size += count + 1
+    return 0
 
 
 @cython.cfunc
-def close_json(out: BufferRef, closer: cython.int) -> bytes:
-    """End an array or object in place of its last comma, and return it."""
-    out.size -= out.data[out.size - 1] == ord(",")
-    extend(out, cython.address(closer), 1)
-    return as_bytes(out.data, out.size)
+def close_json(json: Memory, closer: cython.int) -> Memory:
+    """End an array or object in place of its last comma."""
+    json.buffer.size -= json.buffer.data[json.buffer.size - 1] == ord(",")
+    extend(cython.address(json.buffer), cython.address(closer), 1)
+    return json

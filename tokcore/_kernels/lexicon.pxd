@@ -10,5 +10,5 @@ cdef class Lexicon:
     cdef bint make_room(self, Size count) noexcept nogil
     cdef void expect(self, U64 hashed, bint slot_is_loaded) noexcept nogil
     cdef RecordRef find(self, U64 hashed, Text text, Size length) noexcept nogil
-    cdef RecordRef insert(self, Text text, Size length) noexcept nogil
+    cdef RecordRef insert(self, U64 hashed, Text text, Size length) noexcept nogil
     cdef RecordRef after(self, RecordRef record) noexcept nogil

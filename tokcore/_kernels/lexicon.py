@@ -1,10 +1,13 @@
-"""A hash table from strings to numbers that needs neither Python objects nor the GIL."""
+"""A hash table from strings to numbers that needs neither Python objects nor the GIL.
+
+Callers pass a text's `hash_bytes` with it, so that they can `expect` it first.
+"""
 
 import cython
 from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memcmp, memcpy
 from cython.cimports.tokcore._kernels.chars import as_str
-from cython.cimports.tokcore._kernels.memory import allocate_table, hash_bytes, release, reserve
+from cython.cimports.tokcore._kernels.memory import allocate_table, release, reserve
 from cython.cimports.tokcore._kernels.primitives import prefetch
 from cython.cimports.tokcore._kernels.structs import RECORD_HEADER, U64, Bytes, RecordRef, Size, Text, U64s
 
@@ -51,7 +54,10 @@ def slot_for(lexicon: "Lexicon", hashed: U64, text: Text, length: Size) -> U64s:
 @cython.final
 @cython.cclass
 class Lexicon:
-    """Records lie end to end in the order of insertion. A slot holds half a hash and a record's place."""
+    """Records lie end to end in the order of insertion. A slot holds half a hash and a record's place.
+
+    16 bytes can be read from the start of any record's text.
+    """
 
     def __cinit__(self) -> None:
         self.shift = 63
@@ -102,22 +108,20 @@ class Lexicon:
     @cython.nogil
     @cython.exceptval(check=False)
     def find(self, hashed: U64, text: Text, length: Size) -> RecordRef:
-        """`hashed` is the text's `hash_bytes`."""
         slot: U64 = slot_for(self, hashed, text, length)[0]
         return record_in(self.records.data, slot) if slot else cython.NULL
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def insert(self, text: Text, length: Size) -> RecordRef:
+    def insert(self, hashed: U64, text: Text, length: Size) -> RecordRef:
         """Return the record of `text`, with the value 0 if it is new, or NULL if memory ran out."""
         if self.count >> (63 - self.shift) and not self.make_room(2 * self.count):
             return cython.NULL
-        hashed: U64 = hash_bytes(text, length)
         slot: U64s = slot_for(self, hashed, text, length)
         if slot[0]:
             return record_in(self.records.data, slot[0])
-        if not reserve(cython.address(self.records), record_size(length)):
+        if not reserve(cython.address(self.records), record_size(length) + 16):
             return cython.NULL
         slot[0] = hashed >> 32 << 32 | (self.records.size // 8 + 1)
         record: RecordRef = record_in(self.records.data, slot[0])

@@ -3,6 +3,7 @@
 from typing import Any
 
 import cython
+from cython.cimports.cpython.buffer import PyBuffer_FillInfo
 from cython.cimports.cpython.bytes import PyBytes_FromStringAndSize
 from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.cpython.list import PyList_New
@@ -11,7 +12,7 @@ from cython.cimports.libc.stdlib import calloc, free, realloc
 from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.posix.stdlib import posix_memalign
 from cython.cimports.tokcore._kernels.primitives import Py_SET_REFCNT, PySequence_Fast_ITEMS, load32, load64, prefetch_pages
-from cython.cimports.tokcore._kernels.structs import U32, U64, BufferRef, Bytes, Size, Text, U32s
+from cython.cimports.tokcore._kernels.structs import U32, U64, BufferRef, Bytes, Size, Text, U32s, ViewRef
 
 GOLDEN_RATIO = cython.declare(U64, 0x9E3779B97F4A7C15)
 CACHE_LINE = cython.declare(Size, 64)
@@ -77,6 +78,22 @@ def release(buffer: BufferRef) -> cython.void:
     free(buffer.data)
     buffer.data = cython.NULL
     buffer.size = buffer.capacity = 0
+
+
+@cython.final
+@cython.cclass
+class Memory:
+    """Lends a buffer to Python, without a copy."""
+
+    def __cinit__(self, room: Size = 0) -> None:
+        if not reserve(cython.address(self.buffer), room):
+            raise MemoryError
+
+    def __dealloc__(self) -> None:
+        release(cython.address(self.buffer))
+
+    def __getbuffer__(self, view: ViewRef, flags: cython.int) -> None:
+        PyBuffer_FillInfo(view, self, self.buffer.data, self.buffer.size, 0, flags)
 
 
 @cython.cfunc

@@ -8,14 +8,14 @@ from cython.cimports.libc.string import memchr, memcmp, memmove
 from cython.cimports.tokcore._kernels.chars import as_str
 from cython.cimports.tokcore._kernels.json_text import JsonReader, close_json, write_string
 from cython.cimports.tokcore._kernels.lexicon import text_of
-from cython.cimports.tokcore._kernels.memory import extend, hash_bytes, release
+from cython.cimports.tokcore._kernels.memory import Memory, extend, hash_bytes, release
 from cython.cimports.tokcore._kernels.primitives import prefetch
 from cython.cimports.tokcore._kernels.structs import (
     NO_RANK,
     NO_SYMBOL,
     U32,
     U64,
-    Buffer,
+    BufferRef,
     Bytes,
     Merge,
     MergeRef,
@@ -29,6 +29,7 @@ from tokcore.errors import FormatError
 
 # So many merges are read before any is looked up, so that their trips to memory overlap.
 READ_AHEAD = cython.declare(Size, 32)
+NEXT_PAIR = cython.declare(cython.int, int.from_bytes(b"],[", "little"))
 
 
 @cython.cclass
@@ -136,23 +137,24 @@ class MergeList:
             )
         return record.value
 
-    def to_json(self) -> bytes:
-        out: Buffer = Buffer(cython.NULL, 0, 0)
+    def to_json(self) -> Memory:
+        json: Memory = Memory(24 * self.count)
+        out: BufferRef = cython.address(json.buffer)
         pairs: MergeRef = cython.cast(MergeRef, self.pairs.data)
-        rank: U64
-        try:
-            extend(cython.address(out), b"[", 1)
-            for rank in range(cython.cast(U64, self.count)):
-                ahead: Merge = pairs[min(cython.cast(Size, rank) + READ_AHEAD, self.count - 1)]
-                prefetch(self.vocabulary.record_of(ahead.left))
-                prefetch(self.vocabulary.record_of(ahead.right))
-                if pairs[rank].product != NO_SYMBOL:  # else a later merge of the same pair overrides it
-                    left: RecordRef = self.vocabulary.record_of(pairs[rank].left)
-                    right: RecordRef = self.vocabulary.record_of(pairs[rank].right)
-                    extend(cython.address(out), b"[", 1)
-                    write_string(cython.address(out), text_of(left), left.length, ord(","))
-                    write_string(cython.address(out), text_of(right), right.length, ord("]"))
-                    extend(cython.address(out), b",", 1)
-            return close_json(cython.address(out), ord("]"))
-        finally:
-            release(cython.address(out))
+        records = cython.declare(RecordRef[2 * 32])
+        extend(out, b"[[", 2 if self.count else 1)
+        rank: Size = 0
+        at: Size
+        while rank < self.count:
+            count: Size = 0
+            while count < 2 * READ_AHEAD and rank < self.count:
+                records[count] = self.vocabulary.record_of(pairs[rank].left)
+                records[count + 1] = self.vocabulary.record_of(pairs[rank].right)
+                prefetch(records[count])
+                prefetch(records[count + 1])
+                count += 2 * (pairs[rank].product != NO_SYMBOL)  # else a later merge of the same pair overrides it
+                rank += 1
+            for at in range(count):
+                write_string(out, text_of(records[at]), records[at].length, NEXT_PAIR if at & 1 else ord(","))
+        out.size -= self.count > 0
+        return close_json(json, ord("]"))

@@ -5,6 +5,7 @@ from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.libc.string import memchr
 from cython.cimports.tokcore._kernels.chars import as_str
 from cython.cimports.tokcore._kernels.lexicon import text_of
+from cython.cimports.tokcore._kernels.memory import hash_bytes
 from cython.cimports.tokcore._kernels.steps import Step, Worker
 from cython.cimports.tokcore._kernels.structs import U32, Origins, RecordRef, Size, Text
 
@@ -39,7 +40,7 @@ class WordTally(Step):
     @cython.nogil
     @cython.exceptval(check=False)
     def run(self, worker: Worker, text: Text, length: Size, origins: Origins) -> cython.void:
-        record: RecordRef = worker.counts.insert(text, length)
+        record: RecordRef = worker.counts.insert(hash_bytes(text, length), text, length)
         if record:
             record.value += 1
         else:

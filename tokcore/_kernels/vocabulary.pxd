@@ -11,9 +11,10 @@ cdef class Vocabulary:
     cdef Buffer score_texts
     cdef readonly Size id_end, longest, size
     cdef bint shares_ids
-    cdef int add(self, Text text, Size length, U32 id) except -1
-    cdef int read_ids(self, JsonReader reader) except -1
-    cdef int read_scores(self, JsonReader reader) except -1
+    cdef int add(self, U64 hashed, Text text, Size length, U32 id) except -1
+    cdef int read_some(self, JsonReader reader, bint scored) except -1
+    cdef Size read_numbered(self, JsonReader reader) except -1
+    cdef Size read_scored(self, JsonReader reader) except -1
     cdef RecordRef record_of(self, U64 id) noexcept nogil
     cdef Size id_of(self, Text text, Size length) noexcept nogil
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import cython
 from cython.cimports.libc.math import isinf
-from cython.cimports.libc.string import memset
+from cython.cimports.libc.string import memchr, memcpy, memset
 from cython.cimports.tokcore._kernels.chars import as_str, utf8_of
 from cython.cimports.tokcore._kernels.json_text import JsonReader, close_json, write_number, write_string
 from cython.cimports.tokcore._kernels.lexicon import Lexicon, text_of
-from cython.cimports.tokcore._kernels.memory import extend, hash_bytes, release, reserve
-from cython.cimports.tokcore._kernels.structs import ID_BITS, U32, U64, Buffer, RecordRef, Size, Text, U32s
+from cython.cimports.tokcore._kernels.memory import Memory, extend, hash_bytes, release, reserve
+from cython.cimports.tokcore._kernels.structs import ID_BITS, U32, U64, BufferRef, RecordRef, Size, Text, U32s
 
 from tokcore.errors import FormatError, IdError
 
@@ -77,19 +77,21 @@ class Vocabulary:
         """Read {token: id, ...}, or [[token, score], ...] if `scored`. Needs valid JSON."""
         self.lexicon = Lexicon()
         try:
-            about: Size = str(json, "utf-8").count(",")
+            str(json, "utf-8")
         except UnicodeDecodeError as error:
             raise FormatError(f"the vocab is not UTF-8: {error.reason} at its byte {error.start}") from None
-        self.lexicon.make_room(min(about // 2 if scored else about, 1 << 20))
         reader: JsonReader = JsonReader(json)
+        commas: U32 = 0
+        at: Size
+        for at in range(reader.end - reader.at):
+            commas += reader.at[at] == ord(",")
+        self.lexicon.make_room(min(commas // 2 if scored else commas, 1 << 20))
         if not reader.take(ord("[") if scored else ord("{")):
             raise FormatError(
                 f"the vocab must be {'a list of tokens with scores' if scored else 'a map of tokens to ids'}"
             )
-        if scored:
-            self.read_scores(reader)
-        else:
-            self.read_ids(reader)
+        while not reader.take(ord("]") if scored else ord("}")):
+            self.read_some(reader, scored)
         self.size = self.id_end if scored else self.lexicon.count
 
     def __dealloc__(self) -> None:
@@ -99,9 +101,9 @@ class Vocabulary:
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
-    def add(self, text: Text, length: Size, id: U32) -> cython.int:
+    def add(self, hashed: U64, text: Text, length: Size, id: U32) -> cython.int:
         """A token that comes again takes the later id. An id that comes again is spelled as the later token."""
-        record: RecordRef = self.lexicon.insert(text, length)
+        record: RecordRef = self.lexicon.insert(hashed, text, length)
         missing: Size = 4 * (id + 1 - self.id_end)
         if record == cython.NULL or (missing > 0 and not reserve(cython.address(self.places), missing)):
             raise MemoryError
@@ -117,41 +119,56 @@ class Vocabulary:
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
-    def read_ids(self, reader: JsonReader) -> cython.int:
-        while not reader.take(ord("}")):
-            reader.text.size = 0
-            length: Size = reader.read_string()
-            width: Size = reader.read_word()
-            id: U64 = 0
-            at: Size
-            for at in range(-width, 0):
-                id = id * 10 + reader.at[at] - ord("0") if is_digit(reader.at[at]) else 1 << ID_BITS
-                if id >> ID_BITS:
-                    token, found = as_str(reader.text.data, length), as_str(reader.at - width, min(width, 30))
-                    raise FormatError(f"the token {token!r} has the id {found}, but ids go from 0 to {MAX_ID:,}")
-            self.add(reader.text.data, length, id)
+    def read_some(self, reader: JsonReader, scored: cython.bint) -> cython.int:
+        """Read several tokens before any is added, so that their trips to memory overlap."""
+        ends = cython.declare(Size[17])
+        ids = cython.declare(U32[16])
+        hashes = cython.declare(U64[16])
+        count: Size = 0
+        ends[0] = reader.text.size = 0
+        while count < 16 and reader.peek() != (ord("]") if scored else ord("}")):
+            ids[count] = self.read_scored(reader) if scored else self.read_numbered(reader)
+            ends[count + 1] = reader.text.size
+            hashes[count] = hash_bytes(reader.text.data + ends[count], ends[count + 1] - ends[count])
+            self.lexicon.expect(hashes[count], False)
+            count += 1
+        at: Size
+        for at in range(count):
+            self.add(hashes[at], reader.text.data + ends[at], ends[at + 1] - ends[at], ids[at])
         return 0
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
-    def read_scores(self, reader: JsonReader) -> cython.int:
-        while reader.take(ord("[")):
-            reader.text.size = 0
-            length: Size = reader.read_string()
+    def read_numbered(self, reader: JsonReader) -> Size:
+        length: Size = reader.read_string()
+        width: Size = reader.read_word()
+        id: U64 = 0
+        at: Size
+        for at in range(-width, 0):
+            id = id * 10 + reader.at[at] - ord("0") if is_digit(reader.at[at]) else 1 << ID_BITS
+            if id >> ID_BITS:
+                token = as_str(reader.text.data + reader.text.size - length, length)
+                found = as_str(reader.at - width, min(width, 30))
+                raise FormatError(f"the token {token!r} has the id {found}, but ids go from 0 to {MAX_ID:,}")
+        return id
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def read_scored(self, reader: JsonReader) -> Size:
+        id: Size = self.scores.size // 8
+        if id >> ID_BITS:
+            raise FormatError(f"the vocab has more than {MAX_ID + 1:,} tokens")
+        if reader.take(ord("[")):
+            reader.read_string()
             width: Size = reader.read_word()
             score: cython.double = parse_score(reader.at - width, width)
-            # The digits are kept, since writing the float and reading it back could change it.
-            extend(cython.address(self.score_texts), reader.at - width, width)
-            extend(cython.address(self.score_texts), b"],", 2)
             extend(cython.address(self.scores), cython.address(score), 8)
-            if self.id_end >> ID_BITS:
-                raise FormatError(f"the vocab has more than {MAX_ID + 1:,} tokens")
-            if not reader.take(ord("]")):
-                raise FormatError(f"entry {self.id_end} of the vocab is not a token and a score")
-            self.add(reader.text.data, length, self.id_end)
-        if not reader.take(ord("]")):
-            raise FormatError(f"entry {self.id_end} of the vocab is not a token and a score")
-        return 0
+            # The digits are kept, since writing the float and reading it back could change it.
+            extend(cython.address(self.score_texts), reader.at - width, width + 1)
+            self.score_texts.data[self.score_texts.size - 1] = ord("]")
+            if reader.take(ord("]")):
+                return id
+        raise FormatError(f"entry {id} of the vocab is not a token and a score")
 
     @cython.cfunc
     @cython.nogil
@@ -185,44 +202,44 @@ class Vocabulary:
         record: RecordRef = self.record_of(id_from(id))
         return as_str(text_of(record), record.length) if record else None
 
-    def ids_json(self) -> bytes:
+    def ids_json(self) -> Memory:
         """In the order of the ids. A token whose id another token has taken comes first, so that it loses again."""
-        out: Buffer = Buffer(cython.NULL, 0, 0)
+        json: Memory = Memory(self.lexicon.records.size)
+        out: BufferRef = cython.address(json.buffer)
+        extend(out, b"{", 1)
+        record: RecordRef = self.lexicon.after(cython.NULL) if self.shares_ids else cython.NULL
+        while record:
+            if self.record_of(record.value) != record:
+                write_string(out, text_of(record), record.length, ord(":"))
+                write_number(out, record.value, ord(","))
+            record = self.lexicon.after(record)
         id: U64
-        try:
-            extend(cython.address(out), b"{", 1)
-            record: RecordRef = self.lexicon.after(cython.NULL)
-            while record:
-                if self.record_of(record.value) != record:
-                    write_string(cython.address(out), text_of(record), record.length, ord(":"))
-                    write_number(cython.address(out), record.value, ord(","))
-                record = self.lexicon.after(record)
-            for id in range(cython.cast(U64, self.id_end)):
-                record = self.record_of(id)
-                if record and record.value == id:
-                    write_string(cython.address(out), text_of(record), record.length, ord(":"))
-                    write_number(cython.address(out), id, ord(","))
-            return close_json(cython.address(out), ord("}"))
-        finally:
-            release(cython.address(out))
+        for id in range(cython.cast(U64, self.id_end)):
+            record = self.record_of(id)
+            if record and record.value == id:
+                write_string(out, text_of(record), record.length, ord(":"))
+                write_number(out, id, ord(","))
+        return close_json(json, ord("}"))
 
-    def scores_json(self) -> bytes:
-        out: Buffer = Buffer(cython.NULL, 0, 0)
+    def scores_json(self) -> Memory:
+        json: Memory = Memory(self.lexicon.records.size + self.score_texts.size)
+        out: BufferRef = cython.address(json.buffer)
+        extend(out, b"[[", 2 if self.id_end else 1)
         score: Text = self.score_texts.data
         id: Size
-        try:
-            extend(cython.address(out), b"[", 1)
-            for id in range(self.id_end):
-                width: Size = 1
-                while score[width - 1] != ord(","):
-                    width += 1
-                extend(cython.address(out), b"[", 1)
-                write_string(cython.address(out), text_of(self.record_of(id)), self.record_of(id).length, ord(","))
-                extend(cython.address(out), score, width)
-                score += width
-            return close_json(cython.address(out), ord("]"))
-        finally:
-            release(cython.address(out))
+        for id in range(self.id_end):
+            record: RecordRef = self.record_of(id)
+            write_string(out, text_of(record), record.length, ord(","))
+            left: Size = self.score_texts.data + self.score_texts.size - score
+            width: Size = cython.cast(Text, memchr(score, ord("]"), left)) + 1 - score
+            if out.size + width + 2 >= out.capacity and not reserve(out, width + 2):
+                raise MemoryError
+            memcpy(out.data + out.size, score, width)
+            memcpy(out.data + out.size + width, b",[", 2)
+            out.size += width + 2
+            score += width
+        out.size -= self.id_end > 0
+        return close_json(json, ord("]"))
 
 
 @cython.final
