@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Self
 from weakref import WeakSet
 
 import msgspec
@@ -16,6 +16,8 @@ from tokcore._kernels.rewriting import ByteMap, ByteOrigins
 from tokcore._kernels.trie import Trie
 from tokcore._kernels.unigram import UnigramStep, lone_marks, lowest_score
 from tokcore._kernels.vocabulary import Vocabulary
+from tokcore._kernels.word_tokens import Token as Token
+from tokcore._kernels.word_tokens import tokens_of
 from tokcore.component import Component, Count, Json, checked, reading
 from tokcore.cuts import Cut
 from tokcore.errors import FormatError
@@ -24,15 +26,6 @@ from tokcore.planning import Step, cutting, plan
 
 # Half of the slots are used, and each takes 32 bytes.
 MAX_CACHE_SLOTS = 1 << 19
-
-
-class Token(NamedTuple):
-    id: int
-    value: str
-    offsets: tuple[int, int]
-
-    def as_tuple(self) -> tuple[int, str, tuple[int, int]]:
-        return self.id, self.value, self.offsets
 
 
 def _as_json(value: Any) -> Any:
@@ -69,6 +62,14 @@ class Model(Component):
     @cached_property
     def _pipelines(self) -> WeakSet[Any]:
         return WeakSet()
+
+    @cached_property
+    def _word_pipeline(self) -> Any:
+        return self._pipeline([ByteOrigins()])
+
+    def _changed(self) -> None:
+        vars(self).pop("_word_pipeline", None)
+        super()._changed()
 
     @cached_property
     def _trie(self) -> Trie:
@@ -137,10 +138,7 @@ class Model(Component):
 
     def tokenize(self, sequence: str) -> list[Token]:
         """Return the tokens of one word. Their offsets count bytes."""
-        return [
-            Token(id, own or self.id_to_token(id) or "", span)
-            for id, own, span in self._derive("pipeline", lambda: self._pipeline([ByteOrigins()])).tokenize(sequence)
-        ]
+        return tokens_of(self._word_pipeline, sequence)
 
     def token_to_id(self, token: str) -> int | None:
         return self._vocabulary.token_to_id(token)

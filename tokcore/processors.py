@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 import msgspec
 
 from tokcore._kernels.encoding import Encoding, columns_of, encoding_of, trimmed
-from tokcore.columns import ATTENTION_MASK, OFFSETS, SPECIAL_TOKENS_MASK, TOKENS, TYPE_IDS, Columns, merged
+from tokcore._kernels.columns import OFFSETS, TOKENS, TYPE_IDS, Columns, merged
 from tokcore.component import Component, Id, Json, Members, checked
 from tokcore.errors import FormatError
 
@@ -14,8 +14,7 @@ Trim = Callable[[Columns, bool], Columns]
 
 
 def trim_offsets(part: Columns, add_prefix_space: bool) -> Columns:
-    rows = enumerate(zip(part.lists[TOKENS], part.lists[OFFSETS], strict=True))
-    return part.replaced(OFFSETS, [trimmed(token, span, index == 0, add_prefix_space) for index, (token, span) in rows])
+    return part.replaced(OFFSETS, trimmed(part.lists[TOKENS], part.lists[OFFSETS], add_prefix_space))
 
 
 def _in_every_window(part: Columns, change: Callable[[Columns], Columns]) -> Columns:
@@ -23,17 +22,11 @@ def _in_every_window(part: Columns, change: Callable[[Columns], Columns]) -> Col
 
 
 def _wrapped(
-    part: Columns, sequence: int, before: list[tuple[str, int]], after: tuple[str, int], type_id: int
+    part: Columns, sequence: int, before: tuple[str, int] | None, after: tuple[str, int], type_id: int
 ) -> Columns:
-    opening, closing = (
-        Columns.of_specials([id for _, id in side], [token for token, _ in side], type_id) for side in (before, [after])
-    )
-
-    def wrap(window: Columns) -> Columns:
-        text = Columns(window.lists, {}, []).filled(SPECIAL_TOKENS_MASK, 0).filled(ATTENTION_MASK, 1)
-        return merged([opening, text.as_sequence(sequence), closing])
-
-    return _in_every_window(part, wrap)
+    opening = Columns.of_specials([before[1]], [before[0]], type_id) if before else Columns.empty()
+    closing = Columns.of_specials([after[1]], [after[0]], type_id)
+    return _in_every_window(part, lambda window: merged([opening, window.as_text(sequence), closing]))
 
 
 class PostProcessor(Component):
@@ -75,7 +68,7 @@ class BertProcessing(PostProcessor):
         if not add_special_tokens:
             return parts
         return [
-            _wrapped(part, min(index, 1), [] if index else [self.cls], self.sep, min(index, 1))
+            _wrapped(part, min(index, 1), None if index else self.cls, self.sep, min(index, 1))
             for index, part in enumerate(parts)
         ]
 
@@ -126,7 +119,7 @@ class RobertaProcessing(PostProcessor):
             return [part.filled(TYPE_IDS, 0) for part in parts]
         parts = [_in_every_window(part, lambda window: window.filled(TYPE_IDS, 0)) for part in parts]
         return [
-            _wrapped(part, min(index, 1), [self.sep if index else self.cls], self.sep, 0)
+            _wrapped(part, min(index, 1), self.sep if index else self.cls, self.sep, 0)
             for index, part in enumerate(parts)
         ]
 
@@ -227,22 +220,33 @@ class TemplateProcessing(PostProcessor):
         return f"TemplateProcessing(single={self.single!r}, ...)"
 
     def num_special_tokens_to_add(self, is_pair: bool) -> int:
-        template = self._pair if is_pair else self._single
-        return sum(len(self._specials[piece["SpecialToken"].id].ids) for piece in template if "SpecialToken" in piece)
+        return sum([len(piece) for piece in self._layout(is_pair) if isinstance(piece, Columns)])
+
+    def _layout(self, is_pair: bool) -> list[Columns | _Piece]:
+        """Return each piece of the template: the place of a text, or special tokens."""
+
+        def laid_out(piece: Any) -> Columns | _Piece:
+            if text := piece.get("Sequence"):
+                return text  # type: ignore[no-any-return]
+            special = self._specials[piece["SpecialToken"].id]
+            return Columns.of_specials(special.ids, special.tokens, piece["SpecialToken"].type_id)
+
+        if is_pair:
+            return self._derive("pair", lambda: list(map(laid_out, self._pair)))
+        return self._derive("single", lambda: list(map(laid_out, self._single)))
 
     def _process(self, parts: list[Columns], add_special_tokens: bool, trim: Trim) -> list[Columns]:
         if len(parts) not in (1, 2):
             raise FormatError("A TemplateProcessing must come before any other that adds special tokens.")
         laid_out = []
-        for piece in self._pair if len(parts) == 2 else self._single:
-            if text := piece.get("Sequence"):
-                index = "AB".index(text.id)
+        for piece in self._layout(len(parts) == 2):
+            if isinstance(piece, _Piece):
+                index = "AB".index(piece.id)
                 if index == len(parts):
                     raise FormatError("The template for a single text uses $B.")
-                laid_out.append(parts[index].filled(TYPE_IDS, text.type_id).as_sequence(index))
+                laid_out.append(parts[index].filled(TYPE_IDS, piece.type_id).as_sequence(index))
             elif add_special_tokens:
-                special = self._specials[piece["SpecialToken"].id]
-                laid_out.append(Columns.of_specials(special.ids, special.tokens, piece["SpecialToken"].type_id))
+                laid_out.append(piece)
         return laid_out
 
 

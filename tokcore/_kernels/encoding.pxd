@@ -6,6 +6,8 @@ cdef class Recipe:
     cdef readonly Pipeline pipeline
     cdef Template template
     cdef object finish
+    cdef Size made, asked
+    cdef bint traces_at_once(self, Size count) noexcept
 
 cdef class Encoding:
     cdef Recipe recipe
@@ -14,7 +16,7 @@ cdef class Encoding:
     cdef bytes traced
     cdef Frame frame
     cdef object spelled_out
-    cdef bint edited
+    cdef bint edited, asked
     cdef int trace(self) except -1
     cdef list side_values(self, Size which, Size side, bint whole)
     cdef list column(self, Size which)

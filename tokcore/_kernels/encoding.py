@@ -28,7 +28,7 @@ from cython.cimports.tokcore._kernels.structs import (
     U32s,
 )
 
-from tokcore import columns as table
+from tokcore._kernels import columns as table
 
 IDS = cython.declare(Size, table.IDS)
 TYPE_IDS = cython.declare(Size, table.TYPE_IDS)
@@ -72,11 +72,15 @@ def trim(span: Span, text: Text, length: Size, is_first: cython.bint, add_prefix
     return span
 
 
-def trimmed(token: str, offsets: tuple[int, int], is_first: bool, add_prefix_space: bool) -> tuple[int, int]:
+def trimmed(tokens: list[str], offsets: list[tuple[int, int]], add_prefix_space: cython.bint) -> list[tuple[int, int]]:
+    spans = []
     length: Size = 0
-    text: Text = utf8_of(token, cython.address(length))
-    span: Span = trim(Span(offsets[0], offsets[1]), text, length, is_first, add_prefix_space)
-    return span.start, span.end
+    index: Size
+    for index in range(min(len(tokens), len(offsets))):
+        text: Text = utf8_of(tokens[index], cython.address(length))
+        span: Span = trim(Span(offsets[index][0], offsets[index][1]), text, length, index == 0, add_prefix_space)
+        spans.append(pair_of(span.start, span.end))
+    return spans
 
 
 @cython.cfunc
@@ -95,26 +99,37 @@ def pair_of(start: U32, end: U32) -> object:
 @cython.final
 @cython.cclass
 class Recipe:
-    """`finish` does what the template does, the long way: on Columns, and with overflow."""
+    """`finish` does what the template does, the long way: on Columns, and with overflow.
+
+    `made` and `asked` count the encodings of the last call, and how many have been asked for more than ids since.
+    """
 
     def __init__(self, pipeline: Pipeline, template: Template, finish: Any) -> None:
         self.pipeline = pipeline
         self.template = template
         self.finish = finish
 
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def traces_at_once(self, count: Size) -> cython.bint:
+        """Whether to make `count` encodings in one traced run each, as the last call's mostly needed one anyway."""
+        likely: cython.bint = 2 * self.asked > self.made
+        self.made, self.asked = count, 0
+        return likely or self.pipeline.random  # with dropout, a second run would give other tokens
+
 
 @cython.cfunc
 def new_encoding(recipe: Recipe, first: object, second: object, ids: BufferRef, first_count: Size) -> "Encoding":
-    """Each of `first` and `second` is a text or a tuple of words."""
+    """Each of `first` and `second` is a text or a tuple of words. With no `ids`, they are run now, traced."""
     encoding: Encoding = Encoding.__new__(Encoding)
     encoding.recipe = recipe
     encoding.first = first
     encoding.second = second
-    if recipe.pipeline.random:
-        encoding.trace()  # a second run would give other tokens
-    else:
+    if ids:
         encoding.raw_ids = as_bytes(ids.data, ids.size)
         recipe.template.measure(cython.address(encoding.frame), first_count, ids.size // 4 - first_count)
+    else:
+        encoding.trace()
     return encoding
 
 
@@ -160,9 +175,10 @@ class Encoding:
                     pipeline.trace(worker, text, -1)
                 counts[side] = worker.tokens.size // cython.sizeof(Token)
             if self.raw_ids is None:
+                self.raw_ids = as_bytes(cython.NULL, 4 * counts[1])
+                ids: U32s = cython.cast(U32s, cython.cast(cython.p_char, self.raw_ids))
                 for index in range(counts[1]):
-                    extend(cython.address(worker.out), cython.cast(TokenRef, worker.tokens.data) + index, 4)
-                self.raw_ids = as_bytes(worker.out.data, worker.out.size)
+                    ids[index] = cython.cast(TokenRef, worker.tokens.data)[index].id
                 self.recipe.template.measure(cython.address(self.frame), counts[0], counts[1] - counts[0])
             if counts[0] != self.frame.total[0] or counts[1] != counts[0] + self.frame.total[1]:
                 raise SystemError(
@@ -179,6 +195,8 @@ class Encoding:
         """Return a traced column of the text or of its pair: as the model gave it if `whole`, else cut and trimmed."""
         if self.traced is None:
             self.trace()
+        self.recipe.asked += not self.asked
+        self.asked = True
         traced: bytes = self.traced
         tokens: TokenRef = cython.cast(TokenRef, cython.cast(cython.p_char, traced))
         surfaces: Text = cython.cast(Text, tokens + self.frame.total[0] + self.frame.total[1])

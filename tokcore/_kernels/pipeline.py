@@ -147,20 +147,3 @@ class Pipeline:
             self.run(worker, text)
         finally:
             worker.finish()
-
-    def tokenize(self, text: Any) -> list[tuple[int, str, tuple[int, int]]]:
-        """Return the id, own spelling if any, and offsets in bytes of each token."""
-        worker: Worker = self.acquire()
-        try:
-            worker.tracing = True
-            worker.tokens.size = worker.surfaces.size = 0
-            self.run(worker, text)
-            found = []
-            index: Size
-            for index in range(worker.tokens.size // cython.sizeof(Token)):
-                token: Token = cython.cast(TokenRef, worker.tokens.data)[index]
-                spelling = worker.surfaces.data[token.surface : token.surface + token.surface_length].decode()
-                found.append((token.id, spelling, (token.start, token.end)))
-            return found
-        finally:
-            worker.finish()

@@ -1,11 +1,16 @@
 """An encoding spelled out as lists: what post-processors, overflow and edits work on. No method changes its object."""
 
-from typing import Any, Self
+from typing import Any
+
+import cython
+from cython.cimports.tokcore._kernels.structs import Size
 
 from tokcore._kernels.framing import check_stride
 from tokcore.errors import FormatError
 
 IDS, TYPE_IDS, TOKENS, WORD_IDS, OFFSETS, SPECIAL_TOKENS_MASK, ATTENTION_MASK, SEQUENCE_IDS = range(8)
+
+COLUMN_COUNT = cython.declare(Size, SEQUENCE_IDS)  # the last is worked out from the ranges
 
 Span = tuple[int, int]
 
@@ -20,31 +25,62 @@ def is_left(direction: str) -> bool:
     return direction == "left"
 
 
+@cython.cfunc
+def made(lists: list, ranges: dict, overflowing: list) -> "Columns":  # type: ignore[type-arg]
+    columns: Columns = Columns.__new__(Columns)
+    columns.lists, columns.ranges, columns.overflowing = lists, ranges, overflowing
+    return columns
+
+
+@cython.cfunc
+def end_to_end(parts: list) -> "Columns":  # type: ignore[type-arg]
+    """Join the parts, and leave out what overflows."""
+    lists: list[list[Any]] = [[] for _ in range(COLUMN_COUNT)]
+    ranges: dict[int, Span] = {}
+    part: Columns
+    which: Size
+    for part in parts:
+        shift: Size = len(lists[0])
+        for sequence, (start, end) in part.ranges.items():
+            ranges[sequence] = start + shift, end + shift
+        for which in range(COLUMN_COUNT):
+            cython.cast(list, lists[which]).extend(part.lists[which])
+    return made(lists, ranges, [])
+
+
+@cython.final
+@cython.cclass
 class Columns:
     """`ranges` says where each sequence lies. If it is empty, everything is sequence 0."""
 
-    __slots__ = ("lists", "overflowing", "ranges")
+    lists = cython.declare(list, visibility="readonly")
+    ranges = cython.declare(dict, visibility="readonly")
+    overflowing = cython.declare(list, visibility="readonly")
 
     def __init__(self, lists: list[list[Any]], ranges: dict[int, Span], overflowing: list["Columns"]) -> None:
         self.lists = lists
         self.ranges = ranges
         self.overflowing = overflowing
 
-    @classmethod
-    def empty(cls) -> Self:
-        return cls([[] for _ in range(SEQUENCE_IDS)], {}, [])
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Columns, (self.lists, self.ranges, self.overflowing)
 
     @classmethod
-    def of_text(cls, ids: list[int], type_id: int, tokens: list[str], words: list[Any], offsets: list[Span]) -> Self:
-        count = len(ids)
-        return cls([ids, [type_id] * count, tokens, words, offsets, [0] * count, [1] * count], {}, [])
+    def empty(cls) -> "Columns":
+        return end_to_end([])
+
+    @classmethod
+    def of_text(cls, ids: list[int], type_id: int, tokens: list[str], words: list[Any], offsets: list[Span]) -> "Columns":
+        count: Size = len(ids)
+        return made([ids, [type_id] * count, tokens, words, offsets, [0] * count, [1] * count], {}, [])
 
     @classmethod
     def of_specials(cls, ids: list[int], tokens: list[str], type_id: int) -> "Columns":
-        return cls.of_text(ids, type_id, tokens, [None] * len(ids), [(0, 0)] * len(ids)).filled(SPECIAL_TOKENS_MASK, 1)
+        count: Size = len(ids)
+        return made([ids, [type_id] * count, tokens, [None] * count, [(0, 0)] * count, [1] * count, [1] * count], {}, [])
 
     def __len__(self) -> int:
-        return len(self.lists[IDS])
+        return len(self.lists[0])
 
     def column(self, which: int) -> list[Any]:
         if which != SEQUENCE_IDS:
@@ -55,17 +91,28 @@ class Columns:
             values[start:end] = [sequence] * (end - start)
         return values
 
-    def replaced(self, which: int, values: list[Any]) -> "Columns":
-        return Columns([*self.lists[:which], values, *self.lists[which + 1 :]], self.ranges, self.overflowing)
+    @cython.ccall
+    def replaced(self, which: Size, values: list[Any]) -> "Columns":
+        lists: list[Any] = self.lists[:]
+        lists[which] = values
+        return made(lists, self.ranges, self.overflowing)
 
-    def filled(self, which: int, value: Any) -> "Columns":
+    def filled(self, which: Size, value: Any) -> "Columns":
         return self.replaced(which, [value] * len(self))
 
+    @cython.ccall
     def with_overflowing(self, overflowing: list["Columns"]) -> "Columns":
-        return Columns(self.lists, self.ranges, overflowing)
+        return made(self.lists, self.ranges, overflowing)
 
     def as_sequence(self, sequence: int) -> "Columns":
-        return Columns(self.lists, self.ranges | {sequence: (0, len(self))}, self.overflowing)
+        ranges = self.ranges.copy()
+        ranges[sequence] = 0, len(self)
+        return made(self.lists, ranges, self.overflowing)
+
+    def as_text(self, sequence: int) -> "Columns":
+        """Return these tokens alone as one sequence, with none marked as special or as padding."""
+        count: Size = len(self)
+        return made([*self.lists[:SPECIAL_TOKENS_MASK], [0] * count, [1] * count], {sequence: (0, count)}, [])
 
     def truncated(self, length: int, stride: int, direction: str) -> "Columns":
         """Keep `length` tokens. The rest overflows, in windows that share `stride` tokens with the one before."""
@@ -78,16 +125,17 @@ class Columns:
         spans = [(start, min(start + length, total)) for start in range(0, total - stride, length - stride)]
         if from_left:
             spans = [(total - end, total - start) for start, end in spans]
-        kept, *rest = [Columns([values[start:end] for values in self.lists], {}, []) for start, end in spans]
+        kept, *rest = [made([values[start:end] for values in self.lists], {}, []) for start, end in spans]
         return kept.with_overflowing(rest)
 
     def padded(self, length: int, direction: str, pad_id: int, pad_type_id: int, pad_token: str) -> "Columns":
-        missing = max(length - len(self), 0)
-        pads = Columns(
-            [[value] * missing for value in padding_row(pad_id, pad_type_id, pad_token)[:SEQUENCE_IDS]], {}, []
-        )
-        bare = self.with_overflowing([])
-        whole = pads.joined(bare) if is_left(direction) else bare.joined(pads)
+        missing: Size = length - len(self)
+        whole: Columns = self
+        on_left = is_left(direction)
+        if missing > 0:
+            row = padding_row(pad_id, pad_type_id, pad_token)
+            pads = made([[row[which]] * missing for which in range(COLUMN_COUNT)], {}, [])
+            whole = end_to_end([pads, self] if on_left else [self, pads])
         return whole.with_overflowing(
             [part.padded(length, direction, pad_id, pad_type_id, pad_token) for part in self.overflowing]
         )
@@ -99,9 +147,8 @@ class Columns:
         if growing_offsets and len(self):
             shift = self.lists[OFFSETS][-1][1]
             other = other.replaced(OFFSETS, [(start + shift, end + shift) for start, end in other.lists[OFFSETS]])
-        moved = {sequence: (start + len(self), end + len(self)) for sequence, (start, end) in other.ranges.items()}
-        lists = [left + right for left, right in zip(self.lists, other.lists, strict=True)]
-        return Columns(lists, self.ranges | moved, [left.joined(right, growing_offsets) for left, right in windows])
+        overflowing = [left.joined(right, growing_offsets) for left, right in windows]
+        return end_to_end([self, other]).with_overflowing(overflowing)
 
     def sequence_count(self) -> int:
         return len(self.ranges) or 1
@@ -139,7 +186,15 @@ class Columns:
 
 
 def merged(parts: list[Columns], growing_offsets: bool = False) -> Columns:
-    whole = Columns.empty()
-    for part in parts:
-        whole = whole.joined(part, growing_offsets)
-    return whole
+    part: Columns
+    with_overflow = [index for index, part in enumerate(parts) if part.overflowing]
+    if growing_offsets or len(with_overflow) > 1 or any([window.overflowing for part in parts for window in part.overflowing]):
+        whole: Columns = end_to_end([])
+        for part in parts:
+            whole = whole.joined(part, growing_offsets)
+        return whole
+    # The usual case, which needs no copy of each window for each part.
+    windows = [
+        end_to_end([*parts[:at], window, *parts[at + 1 :]]) for at in with_overflow for window in parts[at].overflowing
+    ]
+    return end_to_end(parts).with_overflowing(windows)

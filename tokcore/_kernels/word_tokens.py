@@ -1,0 +1,68 @@
+"""What `Model.tokenize` returns."""
+
+from typing import Any
+
+import cython
+from cython.cimports.tokcore._kernels.chars import as_str
+from cython.cimports.tokcore._kernels.lexicon import text_of
+from cython.cimports.tokcore._kernels.model import ModelStep
+from cython.cimports.tokcore._kernels.pipeline import Pipeline
+from cython.cimports.tokcore._kernels.steps import Worker
+from cython.cimports.tokcore._kernels.structs import U32, RecordRef, Size, TokenRef
+
+
+@cython.final
+@cython.cclass
+class Token:
+    """`offsets` count bytes."""
+
+    id = cython.declare(U32, visibility="readonly")
+    value = cython.declare(str, visibility="readonly")
+    start: Size
+    end: Size
+
+    def __init__(self, id: U32, value: str, offsets: tuple[int, int]) -> None:
+        self.id, self.value = id, value
+        self.start, self.end = offsets
+
+    @property
+    def offsets(self) -> tuple[int, int]:
+        return self.start, self.end
+
+    def as_tuple(self) -> tuple[int, str, tuple[int, int]]:
+        return self.id, self.value, self.offsets
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Token) and self.as_tuple() == other.as_tuple()
+
+    def __hash__(self) -> int:
+        return hash(self.as_tuple())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Token, self.as_tuple()
+
+    def __repr__(self) -> str:
+        return f"Token(id={self.id}, value={self.value!r}, offsets={self.offsets})"
+
+
+def tokens_of(pipeline: Pipeline, word: Any) -> list[Token]:
+    worker: Worker = pipeline.acquire()
+    tokens = []
+    try:
+        worker.tracing = True
+        worker.tokens.size = worker.surfaces.size = 0
+        pipeline.run(worker, word)
+        found: TokenRef = cython.cast(TokenRef, worker.tokens.data)
+        while found < cython.cast(TokenRef, worker.tokens.data + worker.tokens.size):
+            token: Token = Token.__new__(Token)
+            token.id, token.start, token.end = found.id, found.start, found.end
+            if found.surface_length:
+                token.value = as_str(worker.surfaces.data + found.surface, found.surface_length)
+            else:
+                record: RecordRef = cython.cast(ModelStep, pipeline.last).vocabulary.record_of(found.id)
+                token.value = as_str(text_of(record), record.length)
+            tokens.append(token)
+            found += 1
+    finally:
+        worker.finish()
+    return tokens
