@@ -37,7 +37,8 @@ def plan(steps: list[Step], max_cache_slots: int = 0, random: bool = False) -> P
             cache_at, cache_kinds = index, of_either_sort(kinds)
     if cache_at is not None and max_cache_slots and not needs_origins:
         steps[-1].shares_chunks = cache_at == len(steps) - 2 and isinstance(steps[-2], Splitter) and steps[-1].byte_level
-        steps = [*steps[:cache_at], ChunkCache(cache_kinds, steps[-1].mark_ids), *steps[cache_at:]]
+        sees_input = not any(step.rewrites for step in steps[:cache_at])
+        steps = [*steps[:cache_at], ChunkCache(cache_kinds, steps[-1].mark_ids, sees_input), *steps[cache_at:]]
     divisible = bool(of_either_sort(kinds) & Cut.BETWEEN_WORDS) and not positional
     return Pipeline(steps, max_cache_slots, needs_origins, divisible, random)
 

@@ -13,7 +13,7 @@ from tokcore._kernels.decoding import Detokenizer, Respace
 from tokcore._kernels.encoding import Encoding, Recipe, columns_of, encoding_of
 from tokcore._kernels.vocabulary import TokenTable
 from tokcore.added_tokens import AddedToken, AddedVocabulary, Entry
-from tokcore.component import checked, reading
+from tokcore.component import Component, checked, reading
 from tokcore.counting import WordCounter
 from tokcore.decoders import Decoder
 from tokcore.errors import FormatError, InputTypeError
@@ -75,12 +75,13 @@ class Tokenizer(TokenizerCalls):
         self._parts = parts
         self._encode_special_tokens = False
         self.model = parts.model
+        self._update(**parts._asdict())
 
     def _update(self, **changes: Any) -> None:
         with self._lock:
             self._parts = self._parts._replace(**changes)
-            for name in ("model", *FAMILIES):
-                if part := getattr(self._parts, name):
+            for part in changes.values():
+                if isinstance(part, Component):
                     part._report_to(self)
             self._changed()
 

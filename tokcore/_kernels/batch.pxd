@@ -6,10 +6,11 @@ cdef class Batch:
     cdef Pipeline pipeline
     cdef tuple texts
     cdef Worker worker
-    cdef list helpers
+    cdef list helpers, copies
     cdef Buffer parts, tasks
-    cdef Size total_bytes, task_bytes, task_count, claimed, next_part, next_task, read
+    cdef Size total_chars, total_bytes, task_bytes, task_count, claimed, next_part, next_task, read
     cdef bint add_helper(self, Size most) except -1
+    cdef Size hold(self, object text, PartRef part) except -1
     cdef int divide(self) except -1
     cdef int await_task(self, Size index) except -1
     cdef int append_row(self, BufferRef row) except -1

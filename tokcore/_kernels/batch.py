@@ -4,6 +4,8 @@ The texts are divided into tasks, which helper threads take in order. The caller
 takes a task itself whenever the next one is not.
 """
 
+from contextlib import suppress
+
 import cython
 from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.libc.string import memcpy
@@ -16,6 +18,7 @@ from cython.cimports.tokcore._kernels.pipeline import Pipeline
 from cython.cimports.tokcore._kernels.primitives import IN_ORDER, atomic_add, atomic_load, sched_yield
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import (
+    MAX_TEXT_BYTES,
     RELEASE_GIL_FROM,
     U8,
     Buffer,
@@ -38,6 +41,7 @@ MOST_TASK_BYTES = cython.declare(Size, 16 << 10)
 BYTES_PER_THREAD = cython.declare(Size, 8 << 10)
 # Ids wait in memory until the tasks before theirs are done.
 MAX_TASKS_AHEAD = cython.declare(Size, 256)
+COPY_FROM_CHARS = cython.declare(Size, 1 << 18)
 MOVE_BYTES = cython.declare(Size, 1 << 20)
 # A task mostly ends sooner than a sleeping caller would wake.
 WAITS_BEFORE_SLEEP = cython.declare(Size, 500)
@@ -75,7 +79,8 @@ def work_on_next(batch: "Batch", worker: Worker) -> cython.bint:
     task: TaskRef = cython.cast(TaskRef, batch.tasks.data) + index
     parts: PartRef = cython.cast(PartRef, batch.parts.data) + task.first
     count: Size = task.end - task.first
-    worker.room(cython.address(worker.out), 4 * batch.task_bytes)
+    # Growing may move the ids, and so hold them twice. Room that is never written takes no memory.
+    reserve(cython.address(worker.out), 4 * (2 * batch.task_bytes + parts[count - 1].length))
     at: Size
     for at in range(count):
         batch.pipeline.feed(worker, parts[at].text, parts[at].length)
@@ -123,16 +128,15 @@ class Batch:
         self.pipeline = pipeline
         self.texts = texts
         self.helpers = []
-        length: Size = 0
+        self.copies = []
         for text in texts:
-            utf8_of(text, cython.address(length))
-            self.total_bytes += length
-        wanted: Size = 1 if pipeline.needs_gil else self.total_bytes // BYTES_PER_THREAD
+            self.total_chars += len(text) if isinstance(text, str) else 0
+        wanted: Size = 1 if pipeline.needs_gil else self.total_chars // BYTES_PER_THREAD
         cores: Size = usable_cores() if wanted > 1 else 1
         threads: Size = max(min(wanted, cores), 1)
         self.task_bytes = MOST_TASK_BYTES
         if threads > 1:
-            self.task_bytes = min(max(self.total_bytes // threads // TASKS_PER_THREAD, LEAST_TASK_BYTES), MOST_TASK_BYTES)
+            self.task_bytes = min(max(self.total_chars // threads // TASKS_PER_THREAD, LEAST_TASK_BYTES), MOST_TASK_BYTES)
         self.divide()
         self.worker = pipeline.acquire()
         try:
@@ -164,12 +168,31 @@ class Batch:
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
+    def hold(self, text: object, part: PartRef) -> Size:
+        """Point `part` at a text's UTF-8, and return its length.
+
+        A string makes the UTF-8 that it is asked for twice over, and keeps it for life. A long one is spared that.
+        """
+        length: Size = 0
+        if isinstance(text, str) and len(text) > COPY_FROM_CHARS and not text.isascii():
+            with suppress(UnicodeEncodeError):
+                copy: bytes = text.encode()
+                if len(copy) <= MAX_TEXT_BYTES:
+                    self.copies.append(copy)
+                    part.text = copy
+                    return len(copy)
+        part.text = utf8_of(text, cython.address(length))
+        return length
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
     def divide(self) -> cython.int:
         task: Task = Task(0, 0, Buffer(cython.NULL, 0, 0), 0, False)
         filled: Size = 0
-        length: Size = 0
         for text in self.texts:
-            part: Part = Part(utf8_of(text, cython.address(length)), 0, 0, False)
+            part: Part = Part(cython.NULL, 0, 0, False)
+            length: Size = self.hold(text, cython.address(part))
+            self.total_bytes += length
             while not part.ends_text:
                 part.text += part.length
                 part.length = part_length(part.text, length, self.task_bytes) if self.pipeline.divisible else length

@@ -1,7 +1,7 @@
 """The BPE model: a word becomes symbols, and the symbols are merged."""
 
 import cython
-from cython.cimports.libc.string import memcpy
+from cython.cimports.libc.string import memcpy, memmove
 from cython.cimports.tokcore._kernels.cache import expect_text
 from cython.cimports.tokcore._kernels.chars import CharTable, char_start, disguise, read_char
 from cython.cimports.tokcore._kernels.junctions import Junctions
@@ -30,8 +30,26 @@ from cython.cimports.tokcore._kernels.structs import (
 )
 
 BLOCK = cython.declare(Size, 40)
+SHEET = cython.declare(Size, 1 << 15)
+# Only a vocabulary made for it lets later text change more tokens than this.
+HELD_TOKENS = cython.declare(Size, 64)
 # Shorter words have hardly any place to fall apart, unless their characters take three bytes.
 LONG_WORD = cython.declare(Size, 40)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def drop_up_to(buffer: BufferRef, end: Size) -> cython.void:
+    """Remove the symbols that end by `end`."""
+    symbols: SymbolRef = cython.cast(SymbolRef, buffer.data)
+    count: Size = buffer.size // cython.sizeof(Symbol)
+    first: Size = count
+    while first and symbols[first - 1].end > end:
+        first -= 1
+    buffer.size = (count - first) * cython.sizeof(Symbol)
+    memmove(symbols, symbols + first, buffer.size)
 
 
 @cython.final
@@ -110,16 +128,15 @@ class BpeStep(ModelStep):
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def spell_chars(self, worker: Worker, text: Text, length: Size, draft: DraftRef) -> cython.void:
+    def spell_chars(self, worker: Worker, text: Text, at: Size, end: Size, length: Size, draft: DraftRef) -> Size:
         """An unknown token is held back until the next known character, even past bytes that fell back."""
         symbols: BufferRef = cython.address(draft.text)
         spelled: Bytes = cython.cast(
             Bytes, worker.room(cython.address(draft.work), self.prefix_length + self.suffix_length + 4)
         )
         unknown_bytes: Size = 0
-        at: Size = 0
         index: Size
-        while at < length and worker.proceed(1):
+        while at < length and (at < end or unknown_bytes) and worker.proceed(1):
             char: Char = read_char(text + at)
             before: Size = self.prefix_length if at else 0
             after: Size = self.suffix_length if at + char.width == length else 0
@@ -146,26 +163,57 @@ class BpeStep(ModelStep):
                 unknown_bytes += char.width
         if unknown_bytes:
             self.add_symbol(worker, symbols, self.unknown, unknown_bytes)
+        return at
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def merge_in_blocks(self, worker: Worker, symbols: SymbolRef, count: Size, draft: DraftRef) -> cython.void:
-        """Merge a long row a block at a time, in linear time and within the processor's cache.
+    def spell(self, worker: Worker, text: Text, at: Size, end: Size, length: Size, draft: DraftRef) -> Size:
+        """Append to the draft's text the symbols of a word from `at` to `end` or a little beyond. Return how far."""
+        if not self.byte_level:
+            return self.spell_chars(worker, text, at, end, length, draft)
+        size: Size = (end - at) * cython.sizeof(Symbol)
+        symbols: SymbolRef = cython.cast(SymbolRef, worker.room(cython.address(draft.text), size))
+        index: Size
+        if symbols:
+            for index in range(at, end):
+                symbols[index - at] = Symbol(self.byte_ids[text[index]], index + 1)
+            draft.text.size += size
+        return end
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def emit_all(self, worker: Worker, tokens: SymbolRef, count: Size, start: Size) -> cython.void:
+        index: Size
+        for index in range(0 if worker.failed else count):
+            self.emit(worker, tokens[index].id, tokens[index].end - start, 0)
+            start = tokens[index].end
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def merge_in_blocks(self, worker: Worker, start: Size, draft: DraftRef, has_first: cython.bint) -> cython.bint:
+        """Merge the draft's symbols from `start` on, a block at a time: in linear time, within the processor's cache.
 
         A row of tokens is what BPE gives exactly if each two neighbours are what it gives for their text alone. So a
         block is merged together with the last tokens before it, and if the first of those comes out unchanged, all
-        that precedes it still stands. If not, twice as many are taken back.
+        that precedes it still stands. If not, twice as many are taken back. False means that too few were at hand.
         """
+        symbols: SymbolRef = cython.cast(SymbolRef, draft.text.data)
+        count: Size = draft.text.size // cython.sizeof(Symbol)
         merged: BufferRef = cython.address(draft.origins)
-        start: Size = 0
-        end: Size = 0
-        back: Size = 0
+        end: Size = start
+        back: Size = 1
         while (start < end or end < count) and worker.proceed(BLOCK):
             tokens: SymbolRef = cython.cast(SymbolRef, merged.data)
             kept: Size = merged.size // cython.sizeof(Symbol)
             kept = max(kept - back, 0)
+            if kept == 0 and not has_first:
+                return False
             anchor: Symbol = tokens[kept] if kept else Symbol(0, 0)
             while start and (kept == 0 or symbols[start - 1].end > tokens[kept - 1].end):
                 start -= 1
@@ -174,7 +222,7 @@ class BpeStep(ModelStep):
             size: Size = end - start
             if not append(merged, symbols + start, size * cython.sizeof(Symbol)):
                 worker.failed = True
-                return
+                break
             tokens = cython.cast(SymbolRef, merged.data)
             self.merges.merge(worker, tokens + kept, cython.address(size), 1, 0, cython.address(draft.work))
             merged.size = (kept + size) * cython.sizeof(Symbol)
@@ -184,42 +232,46 @@ class BpeStep(ModelStep):
             else:
                 merged.size = kept * cython.sizeof(Symbol)
                 back *= 2
+        return True
 
     @cython.cfunc
-    @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def spell(self, worker: Worker, text: Text, length: Size, draft: DraftRef) -> cython.void:
-        """Append a word's symbols to the draft's text."""
-        if not self.byte_level:
-            self.spell_chars(worker, text, length, draft)
-            return
-        symbols: SymbolRef = cython.cast(
-            SymbolRef, worker.room(cython.address(draft.text), length * cython.sizeof(Symbol))
-        )
-        at: Size
-        if symbols:
-            for at in range(length):
-                symbols[at] = Symbol(self.byte_ids[text[at]], at + 1)
-            draft.text.size += length * cython.sizeof(Symbol)
+    def merge_in_sheets(self, worker: Worker, text: Text, length: Size, sheet: Size) -> cython.bint:
+        """Hold the symbols of only about `sheet` bytes at once. False means that a token was emitted too soon."""
+        draft: DraftRef = self.begin(worker)
+        at: Size = 0
+        emitted: Size = 0
+        while at < length and not worker.failed:
+            start: Size = draft.text.size // cython.sizeof(Symbol)
+            at = self.spell(worker, text, at, min(at + sheet, length), length, draft)
+            if not self.merge_in_blocks(worker, start, draft, emitted == 0):
+                return False
+            tokens: SymbolRef = cython.cast(SymbolRef, draft.origins.data)
+            count: Size = draft.origins.size // cython.sizeof(Symbol)
+            count -= HELD_TOKENS if at < length else 0
+            if count > 0:
+                self.emit_all(worker, tokens, count, emitted)
+                emitted = tokens[count - 1].end
+                drop_up_to(cython.address(draft.origins), emitted)
+                drop_up_to(cython.address(draft.text), emitted)
+        return True
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def merge_word(self, worker: Worker, text: Text, length: Size) -> cython.void:
-        draft: DraftRef = self.begin(worker)
-        self.spell(worker, text, length, draft)
-        symbols: SymbolRef = cython.cast(SymbolRef, draft.text.data)
-        count: Size = draft.text.size // cython.sizeof(Symbol)
-        if count > BLOCK and not self.random:
-            self.merge_in_blocks(worker, symbols, count, draft)
-            symbols = cython.cast(SymbolRef, draft.origins.data)
-            count = draft.origins.size // cython.sizeof(Symbol)
-        else:
+        before: Size = worker.out.size
+        if length <= BLOCK or self.random:
+            draft: DraftRef = self.begin(worker)
+            self.spell(worker, text, 0, length, length, draft)
+            symbols: SymbolRef = cython.cast(SymbolRef, draft.text.data)
+            count: Size = draft.text.size // cython.sizeof(Symbol)
             self.merges.merge(worker, symbols, cython.address(count), 1, self.dropout, cython.address(draft.work))
-        at: Size
-        for at in range(0 if worker.failed else count):
-            self.emit(worker, symbols[at].id, symbols[at].end - (symbols[at - 1].end if at else 0), 0)
+            self.emit_all(worker, symbols, count, 0)
+        elif not self.merge_in_sheets(worker, text, length, SHEET):
+            worker.out.size = before
+            self.merge_in_sheets(worker, text, length, length)
 
     @cython.cfunc
     @cython.inline
@@ -295,7 +347,7 @@ class BpeStep(ModelStep):
         index: Size
         for index in range(0 if worker.failed else count):
             if words[index].id == NO_SYMBOL:
-                self.spell(worker, texts + words[index].text, words[index].length, draft)
+                self.spell(worker, texts + words[index].text, 0, words[index].length, words[index].length, draft)
             else:
                 self.add_symbol(worker, cython.address(draft.text), words[index].id, 0)
             ends[index] = draft.text.size // cython.sizeof(Symbol)
@@ -314,36 +366,33 @@ class BpeStep(ModelStep):
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def segment_end(self, text: Text, at: Size, length: Size) -> Size:
-        while True:
-            at = self.junctions.next_break(text, at, length)
-            if at == length or self.byte_level:
-                return at
-            # A character outside the alphabet turns into other symbols, or into none.
-            known_before: U32 = self.alphabet.values[read_char(text + char_start(text, at)).code]
-            if known_before and self.alphabet.values[read_char(text + at).code]:
-                return at
+    def is_firm(self, text: Text, at: Size, length: Size) -> cython.bint:
+        """A break does not hold next to a character outside the alphabet, which turns into other symbols or none."""
+        if self.byte_level or at == length:
+            return True
+        known_before: U32 = self.alphabet.values[read_char(text + char_start(text, at)).code]
+        return known_before != 0 and self.alphabet.values[read_char(text + at).code] != 0
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
     def in_segments(self, worker: Worker, text: Text, length: Size) -> cython.void:
-        """Look up a few segments at a time, so that their trips to memory overlap."""
-        bounds = cython.declare(Size[17])
+        """Look up several segments at a time, so that their trips to memory overlap."""
+        breaks = cython.declare(Size[33])
         kind: cython.int = SEGMENT + worker.tracing
-        bounds[0] = 0
+        start: Size = 0
         index: Size
-        while bounds[0] < length and not worker.failed:
-            count: Size = 0
-            while count < 16 and bounds[count] < length:
-                bounds[count + 1] = self.segment_end(text, bounds[count], length)
-                expect_text(cython.address(worker.cache), kind, text + bounds[count], bounds[count + 1] - bounds[count])
-                count += 1
+        breaks[0] = 0
+        while breaks[0] < length and worker.proceed(128):
+            count: Size = self.junctions.find_breaks(text, breaks[0], length, breaks + 1, 32)
             for index in range(count):
-                self.through_cache(worker, kind, text + bounds[index], bounds[index + 1] - bounds[index])
-            worker.proceed(bounds[count] - bounds[0])
-            bounds[0] = bounds[count]
+                expect_text(cython.address(worker.cache), kind, text + breaks[index], breaks[index + 1] - breaks[index])
+            for index in range(1, count + 1):
+                if self.is_firm(text, breaks[index], length):
+                    self.through_cache(worker, kind, text + start, breaks[index] - start)
+                    start = breaks[index]
+            breaks[0] = breaks[count]
 
     @cython.cfunc
     @cython.inline
@@ -360,7 +409,8 @@ class BpeStep(ModelStep):
     def compute(self, worker: Worker, kind: cython.int, text: Text, length: Size) -> cython.void:
         is_word: cython.bint = kind < SEGMENT
         if is_word and self.may_fall_apart(worker, text, length):
-            if not self.emit_whole(worker, text, length):
+            may_be_whole: cython.bint = self.ignore_merges and length <= self.vocabulary.longest
+            if not (may_be_whole and self.junctions.could_be_token(text, length) and self.emit_whole(worker, text, length)):
                 self.in_segments(worker, text, length)
         elif self.postponed(worker, text, length, is_word):
             pass

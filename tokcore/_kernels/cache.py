@@ -10,7 +10,6 @@ from cython.cimports.libc.string import memcmp, memcpy, memset
 from cython.cimports.tokcore._kernels.memory import allocate_table, append, hash_bytes, load_few, release, reserve
 from cython.cimports.tokcore._kernels.primitives import load64, lowest_bit, prefetch, store64
 from cython.cimports.tokcore._kernels.structs import (
-    CHUNK,
     INLINE_VALUES,
     LONGEST_KEY,
     SHORT_KEY,
@@ -26,7 +25,7 @@ from cython.cimports.tokcore._kernels.structs import (
     U64s,
 )
 
-MAX_SPILLED_BYTES = cython.declare(Size, 16 << 20)
+MAX_SPILLED_BYTES = cython.declare(Size, 8 << 20)
 QUICK_GROWTH_SLOTS = cython.declare(Size, 1 << 15)
 # Text made to collide cannot slow a look-up beyond this.
 MAX_PROBES = cython.declare(Size, 16)
@@ -214,7 +213,7 @@ def remember(cache: CacheRef, kind: cython.int, text: Text, length: Size, values
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def expect_chunks(cache: CacheRef, text: Text, cuts: U32s, count: Size, keys: U64s) -> cython.void:
+def expect_chunks(cache: CacheRef, kind: U64, text: Text, cuts: U32s, count: Size, keys: U64s) -> cython.void:
     """Work out the keys of the chunks text[cuts[i]:cuts[i + 1]], and start loading their entries.
 
     Needs 16 readable bytes from each short chunk's start, and LONGEST_KEY before each long one's end.
@@ -228,9 +227,9 @@ def expect_chunks(cache: CacheRef, text: Text, cuts: U32s, count: Size, keys: U6
         key: CacheEntry = CacheEntry(0, LONG, 0, 0)  # which nothing has
         if length <= SHORT_KEY:
             key.key_low = load64(chunk) & key_masks[2 * length]
-            key.key_high = load64(chunk + 8) & key_masks[2 * length + 1] | length << 56
+            key.key_high = load64(chunk + 8) & key_masks[2 * length + 1] | (kind << 4 | length) << 56
         elif length <= LONGEST_KEY:
-            key = keyed(CHUNK, chunk, length)
+            key = keyed(kind, chunk, length)
         keys[2 * index] = key.key_low
         keys[2 * index + 1] = key.key_high
         prefetch(entries + home_of(key.key_low, key.key_high, shift))

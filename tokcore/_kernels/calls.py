@@ -129,7 +129,8 @@ class TokenizerCalls:
 
     def token_to_id(self, token: Any) -> int | None:
         table: TokenTable = self._token_table()
-        return table.added_ids[token] if token in table.added_ids else table.vocabulary.token_to_id(token)
+        added = table.added_ids.get(token)
+        return table.vocabulary.token_to_id(token) if added is None else added
 
     def id_to_token(self, id: Any) -> str | None:
         table: TokenTable = self._token_table()
@@ -267,7 +268,7 @@ class TokenizerCalls:
         batch: Batch = Batch(recipe.pipeline, items)
         try:
             row: BufferRef = cython.address(batch.worker.row)
-            # Growing may move the ids, and so hold them twice. Room that is never written takes no memory.
+            # A large array gets all the room that it may need, so that it is never moved. Unwritten room costs nothing.
             reserve(cython.address(ids.buffer), batch.total_bytes * (4 if batch.total_bytes > LARGE_BATCH else 1) * 9 // 8)
             for _ in range(len(items)):
                 if before is not None:

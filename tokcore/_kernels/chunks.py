@@ -5,11 +5,12 @@ Only a chunk that is new goes through the steps that follow, so this one loop sp
 
 import cython
 from cython.cimports.libc.string import memcpy
-from cython.cimports.tokcore._kernels.cache import expect_chunks, recall_chunks, worth_caching
+from cython.cimports.tokcore._kernels.cache import expect_chunks, recall_chunks, remember, worth_caching
 from cython.cimports.tokcore._kernels.memory import append
 from cython.cimports.tokcore._kernels.primitives import bytes_between, lowest_bit
 from cython.cimports.tokcore._kernels.steps import Step, Worker
-from cython.cimports.tokcore._kernels.structs import CHUNK, LONGEST_KEY, U8, U32, U64, Bytes, CacheRef, Origins, Size, Text, U32s
+from cython.cimports.tokcore._kernels.structs import CHUNK, FIELD_BITS, LONGEST_KEY, TRACED, U8, U32, U64, Bytes, CacheRef, Origins, Size, Text, Token, U32s, U64s
+from cython.cimports.tokcore._kernels.traced_chunks import pack_tokens, unpack_tokens
 
 from tokcore.cuts import Cut
 
@@ -36,10 +37,13 @@ class ChunkCache(Step):
     after_last_newline: U64
     after_letter: U64
     after_marks: U64
+    sees_input: cython.bint
     before_last_mark: cython.bint
     mark_ids: cython.int[128]  # or -1
 
-    def __init__(self, cuts: int, mark_ids: dict[int, int]) -> None:
+    def __init__(self, cuts: int, mark_ids: dict[int, int], sees_input: bool) -> None:
+        """`sees_input` says that no step before has rewritten the text, so that places in it are places in the input."""
+        self.sees_input = sees_input
         self.before_last_mark = cuts & Cut.BEFORE_LAST_MARK != 0
         self.mark_ids[:] = [mark_ids.get(byte, -1) for byte in range(128)]
         self.before_space = 2**64 - 1 if cuts & Cut.BEFORE_SPACE else 0
@@ -125,18 +129,68 @@ class ChunkCache(Step):
         worker.chunk_length = 0
 
     @cython.cfunc
+    @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def run(self, worker: Worker, text: Text, length: Size, origins: Origins) -> cython.void:
-        if worker.tracing:
-            self.following.run(worker, text, length, origins)
-            return
+    def encode_chunks(self, worker: Worker, text: Text, copy: Text, cuts: U32s, keys: U64s, count: Size) -> cython.void:
+        cache: CacheRef = cython.address(worker.cache)
+        index: Size = recall_chunks(cache, text, cuts, keys, 0, count, cython.address(worker.out))
+        while index < count and not worker.failed:
+            size: Size = cuts[index + 1] - cuts[index]
+            chunk: Text = (copy if size == 1 else text) + cuts[index]
+            if worth_caching(chunk, size):
+                self.learn(worker, CHUNK, chunk, size)
+            else:
+                self.following.run(worker, chunk, size, cython.NULL)
+            index = recall_chunks(cache, text, cuts, keys, index + 1, count, cython.address(worker.out))
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def trace_new(self, worker: Worker, chunk: Text, size: Size, origins: Origins) -> cython.void:
+        first: Size = worker.tokens.size // cython.sizeof(Token)
+        word: U32 = worker.word
+        cached: cython.bint = worth_caching(chunk, size)
+        worker.chunk_length = size if cached else 0
+        self.following.run(worker, chunk, size, origins)
+        worker.chunk_length = 0
+        if cached and not worker.irregular and pack_tokens(worker, first, origins[0], word):
+            remember(cython.address(worker.cache), CHUNK + TRACED, chunk, size, worker.out.data, worker.out.size)
+            worker.out.size = 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def trace_chunks(
+        self, worker: Worker, text: Text, copy: Text, cuts: U32s, keys: U64s, count: Size, origins: Origins
+    ) -> cython.void:
+        packed = cython.declare(U32[2])
+        index: Size
+        for index in range(count):
+            at: Size = cuts[index]
+            size: Size = cuts[index + 1] - at
+            if worker.failed or worker.irregular:
+                return
+            if recall_chunks(cython.address(worker.cache), text, cuts, keys, index, index + 1, cython.address(worker.out)) > index:
+                unpack_tokens(worker, origins[at])
+            elif size == 1 and copy[at] >= LAST_MARK:
+                packed[0], packed[1] = self.mark_ids[copy[at] - LAST_MARK], 1 << FIELD_BITS  # one byte, no new word
+                worker.failed |= not append(cython.address(worker.out), packed, 8)
+                unpack_tokens(worker, origins[at])
+            else:
+                self.trace_new(worker, text + at, size, origins + at)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def by_chunks(self, worker: Worker, text: Text, length: Size, origins: Origins) -> cython.void:
         # Vector loads read past the end of a text, so they read a copy with room around it. Before it goes enough of
         # the last window to hold a chunk that began there.
         window = cython.declare(U8[96 + 2048 + 80])
         cuts = cython.declare(U32[2048 + 32])
         keys = cython.declare(U64[2 * 2048 + 2])
-        cache: CacheRef = cython.address(worker.cache)
         window[LONGEST_KEY - 2] = window[LONGEST_KEY - 1] = 0
         cuts[0] = 0
         start: Size = 0
@@ -152,15 +206,26 @@ class ChunkCache(Step):
                 cuts[count] = length
             else:
                 worker.proceed(WINDOW)
-            expect_chunks(cache, copy, cuts, count, keys)
-            index: Size = recall_chunks(cache, text, cuts, keys, 0, count, cython.address(worker.out))
-            while index < count and not worker.failed:
-                size: Size = cuts[index + 1] - cuts[index]
-                chunk: Text = (cython.cast(Text, copy) if size == 1 else text) + cuts[index]
-                if worth_caching(chunk, size):
-                    self.learn(worker, CHUNK, chunk, size)
-                else:
-                    self.following.run(worker, chunk, size, cython.NULL)
-                index = recall_chunks(cache, text, cuts, keys, index + 1, count, cython.address(worker.out))
+            expect_chunks(cython.address(worker.cache), CHUNK + worker.tracing, copy, cuts, count, keys)
+            if origins:
+                self.trace_chunks(worker, text, copy, cuts, keys, count, origins)
+            else:
+                self.encode_chunks(worker, text, copy, cuts, keys, count)
             cuts[0] = cuts[count]
             start = end
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def run(self, worker: Worker, text: Text, length: Size, origins: Origins) -> cython.void:
+        if not worker.tracing:
+            self.by_chunks(worker, text, length, cython.NULL)
+            return
+        tokens_size: Size = worker.tokens.size
+        word: U32 = worker.word
+        worker.irregular = not self.sees_input
+        if self.sees_input:
+            self.by_chunks(worker, text, length, origins)
+        if worker.irregular:
+            worker.tokens.size, worker.word = tokens_size, word
+            self.following.run(worker, text, length, origins)

@@ -1,3 +1,4 @@
+# cython: boundscheck=True, wraparound=True
 """An encoding spelled out as lists: what post-processors, overflow and edits work on. No method changes its object."""
 
 from typing import Any

@@ -3,5 +3,8 @@ from .structs cimport *
 cdef class Junctions:
     cdef unsigned short *shapes
     cdef U64s bits
+    cdef Bytes longest  # by a token's last two bytes, if they are of one character
     cdef int shift
-    cdef Size next_break(self, Text text, Size at, Size length) noexcept nogil
+    cdef bint byte_level
+    cdef bint could_be_token(self, Text text, Size length) noexcept nogil
+    cdef Size find_breaks(self, Text text, Size at, Size length, SizeRef breaks, Size most) noexcept nogil

@@ -13,7 +13,9 @@ from cython.cimports.tokcore._kernels.memory import zeroed
 from cython.cimports.tokcore._kernels.merges import Merges
 from cython.cimports.tokcore._kernels.primitives import lowest_bit
 from cython.cimports.tokcore._kernels.structs import (
+    ASCII_END,
     U8,
+    Bytes,
     U32,
     U64,
     Edges,
@@ -21,6 +23,7 @@ from cython.cimports.tokcore._kernels.structs import (
     MergeRef,
     RecordRef,
     Size,
+    SizeRef,
     Text,
     U64s,
 )
@@ -119,11 +122,16 @@ class Junctions:
         self.shift = 64 - min((4 * merges.count + 64).bit_length(), 20)
         self.shapes = cython.cast(cython.p_ushort, zeroed(2 << 16))
         self.bits = cython.cast(U64s, zeroed(1 << (61 - self.shift)))
+        self.longest = cython.cast(Bytes, zeroed(1 << 16))
+        self.byte_level = byte_level
         edges: EdgesRef = cython.cast(EdgesRef, zeroed(merges.vocabulary.id_end * cython.sizeof(Edges)))
         is_raw: cython.bint = byte_level
         record: RecordRef = merges.vocabulary.lexicon.after(cython.NULL)
         while record:
-            edges[record.value] = edges_of(record, is_raw)
+            edge: Edges = edges_of(record, is_raw)
+            edges[record.value] = edge
+            if edge.tail_width > 1:
+                self.longest[edge.tail & 0xFFFF] = max(self.longest[edge.tail & 0xFFFF], min(record.length, 255))
             record = merges.vocabulary.lexicon.after(record)
         pairs: MergeRef = cython.cast(MergeRef, merges.pairs.data)
         rank: Size
@@ -141,17 +149,35 @@ class Junctions:
     def __dealloc__(self) -> None:
         free(self.shapes)
         free(self.bits)
+        free(self.longest)
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def next_break(self, text: Text, at: Size, length: Size) -> Size:
-        """Return the first place after `at` that no merge could join, or `length`."""
+    def could_be_token(self, text: Text, length: Size) -> cython.bint:
+        """False for most clauses of Chinese, which are longer than any token that ends in the same two bytes."""
+        if length < 2 or text[length - 1] < ASCII_END:
+            return True
+        spelled: Size = length
+        at: Size
+        for at in range(length if self.byte_level else 0):
+            spelled += text[at] >> 7
+        return min(spelled, 255) <= self.longest[tail_of(text + length - 2, 2)]
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def find_breaks(self, text: Text, at: Size, length: Size, breaks: SizeRef, most: Size) -> Size:
+        """Write up to `most` of the places after `at` that no merge could join, of which `length` is one."""
         width: Size = width_of(text[at])
+        count: Size = 0
         while at + width < length:
             tail: U32 = tail_of(text + at, width)
             at += width
             width = width_of(text[at])
-            if not could_join(self, tail, head_of(text + at, width)):
-                return at
-        return length
+            breaks[count] = at
+            count += not could_join(self, tail, head_of(text + at, width))
+            if count == most:
+                return count
+        breaks[count] = length
+        return count + 1

@@ -11,11 +11,12 @@ from cython.cimports.cpython.ref import Py_INCREF
 from cython.cimports.libc.stdlib import calloc, free, realloc
 from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.posix.stdlib import posix_memalign
-from cython.cimports.tokcore._kernels.primitives import Py_SET_REFCNT, PySequence_Fast_ITEMS, load32, load64, prefetch_pages
+from cython.cimports.tokcore._kernels.primitives import Py_SET_REFCNT, PySequence_Fast_ITEMS, discard_pages, load32, load64, prefetch_pages
 from cython.cimports.tokcore._kernels.structs import U32, U64, BufferRef, Bytes, Size, Text, U32s, ViewRef
 
 GOLDEN_RATIO = cython.declare(U64, 0x9E3779B97F4A7C15)
 CACHE_LINE = cython.declare(Size, 64)
+WORTH_DISCARDING = cython.declare(Size, 1 << 20)
 
 # Making an int costs more than finding a token, so each small one is made once, when first needed.
 SHARED_INTS = cython.declare(U32, 1 << 18)
@@ -67,6 +68,8 @@ def extend(buffer: BufferRef, data: cython.p_const_void, size: Size) -> cython.i
 @cython.exceptval(check=False)
 def shrink(buffer: BufferRef) -> cython.void:
     """Give back the room beyond `size`."""
+    if buffer.capacity - buffer.size >= WORTH_DISCARDING:
+        discard_pages(buffer.data + buffer.size, buffer.capacity - buffer.size)
     buffer.data = cython.cast(Bytes, realloc(buffer.data, buffer.size + 1)) or buffer.data
     buffer.capacity = buffer.size + 1 if buffer.data else 0
 

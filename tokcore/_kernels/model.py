@@ -133,8 +133,8 @@ class ModelStep(Step):
     @cython.exceptval(check=False)
     def run(self, worker: Worker, text: Text, length: Size, origins: Origins) -> cython.void:
         """A word needs no entry in the cache if its chunk gets one, unless the word could be a chunk itself."""
-        if self.shares_chunks and worker.chunk_length != length:
-            self.through_cache(worker, CHUNK + worker.tracing, text, length)
+        if self.shares_chunks and worker.chunk_length != length and not worker.tracing:
+            self.through_cache(worker, CHUNK, text, length)
         elif worker.chunk_length or worker.cache.slots == 0:
             self.compute(worker, WORD, text, length)
         else:
@@ -173,6 +173,8 @@ class ModelStep(Step):
             if start < end <= length:
                 tokens[index].start = origins[start]
                 tokens[index].end = origins[end - 1] >> 32
+            else:
+                worker.irregular = True
             if extent & OWN_SPELLING:
                 tokens[index].surface_length = end - start
                 worker.failed |= not append(cython.address(worker.surfaces), text + start, end - start)

@@ -191,20 +191,19 @@ class CharsMapper(Step):
         self.write(worker, text + done, at - done, origins, 0)
         self.write(worker, replacement, size, origins, 0)
         if origins and not worker.failed:
-            self.note_growth(
-                worker.drafts + self.index, count_chars(replacement, size) - count_chars(text + at, end - at)
-            )
+            self.note_growth(worker, count_chars(replacement, size) - count_chars(text + at, end - at))
         return True
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def note_growth(self, draft: DraftRef, growth: Size) -> cython.void:
+    def note_growth(self, worker: Worker, growth: Size) -> cython.void:
         """Mark the last characters as insertions, or charge a loss to the last one.
 
         A loss before the first character is charged to nothing and shifts all later offsets, as in tokenizers.
         """
+        draft: DraftRef = worker.drafts + self.index
         at: Size = draft.text.size
         while growth and at > 0:
             at -= 1
@@ -212,6 +211,7 @@ class CharsMapper(Step):
                 change: Size = min(growth, 1)
                 cython.cast(Origins, draft.origins.data)[at] += change
                 growth -= change
+        worker.irregular |= growth != 0
 
     @cython.cfunc
     @cython.nogil

@@ -1,4 +1,4 @@
-/* Vector and prefetch primitives, each with a portable fallback. No tokenizer logic belongs here. */
+/* Vector and memory primitives, each with a portable fallback. No tokenizer logic belongs here. */
 #pragma once
 #include <stdint.h>
 #include <string.h>
@@ -15,12 +15,21 @@ static inline void prefetch(const void *address) { __builtin_prefetch(address); 
 /* Map all pages of a range in one call, which costs far less than a fault for each. */
 #ifdef __linux__
 #include <sys/mman.h>
+#include <unistd.h>
 static inline void prefetch_pages(void *address, size_t size) {
     enum { POPULATE_WRITE = 23 }; /* older kernels refuse it, which does no harm */
     madvise((void *)((uintptr_t)address & ~(uintptr_t)4095), size, POPULATE_WRITE);
 }
+
+/* Unmap the whole pages of a range, which the allocator may not do when the range is freed. */
+static inline void discard_pages(void *address, size_t size) {
+    uintptr_t page = getpagesize(), first = ((uintptr_t)address + page - 1) & -page;
+    uintptr_t end = ((uintptr_t)address + size) & -page;
+    if (first < end) madvise((void *)first, end - first, MADV_DONTNEED);
+}
 #else
 static inline void prefetch_pages(void *address, size_t size) {}
+static inline void discard_pages(void *address, size_t size) {}
 #endif
 
 /* The index of the lowest set bit, or 63 if there is none. */

@@ -7,6 +7,7 @@ cdef extern from "primitives.h" nogil:
     void store64(void *target, uint64_t value)
     void prefetch(const void *address)
     void prefetch_pages(void *address, size_t size)
+    void discard_pages(void *address, size_t size)
     int least_of_16(const int *values)
     int lowest_bit(uint64_t bits)
     uint64_t bytes_between(const uint8_t *block, uint8_t low, uint8_t high, uint8_t set)

@@ -15,6 +15,7 @@ cdef class Worker:
     cdef U32 word
     cdef U64 random_state
     cdef bint busy, grew, tracing, failed, helping
+    cdef bint irregular  # a step gave offsets that depend on where its piece began
     cdef volatile bint cancelled
     cdef object error
     cdef Size patience, allowance, chunk_length

@@ -283,6 +283,7 @@ class Step:
         for at in range(draft.text.size):
             if draft.text.data[at] & 0xC0 != 0x80:
                 change: Size = cython.cast(Size, changes[at])
+                worker.irregular |= change > 0 and cursor == 0
                 origin = origins[max(cursor - 1, 0) if change > 0 else cursor]
                 while change <= 0:
                     cursor += read_char(text + cursor).width

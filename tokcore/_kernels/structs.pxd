@@ -59,6 +59,7 @@ cdef enum:
     SAME_SPAN = 1  # it covers the same bytes as the token before it
     OWN_SPELLING = 2  # it is spelled as in the text
     EXTENT_FLAG_BITS = 2
+    FIELD_BITS = 8  # of each part of a cached token's place
 
 cdef struct CacheEntry:
     U64 key_low
@@ -219,6 +220,15 @@ cdef struct Path:
     U32 id
     U32 length
 ctypedef Path *PathRef
+
+# Walks that are yet to be taken, each with the path that it sets out from.
+cdef enum:
+    WALKS_AT_ONCE = 256
+cdef struct Walks:
+    Walk walks[WALKS_AT_ONCE]
+    PathRef starts[WALKS_AT_ONCE]
+    Size count
+ctypedef Walks *WalksRef
 
 cdef struct Question:
     U64 pair

@@ -2,10 +2,11 @@
 
 import cython
 from cython.cimports.libc.math import INFINITY
-from cython.cimports.libc.string import memset
+from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.tokcore._kernels.lexicon import text_of
+from cython.cimports.tokcore._kernels.memory import shrink
 from cython.cimports.tokcore._kernels.model import ModelStep
-from cython.cimports.tokcore._kernels.primitives import prefetch, prefetch_pages
+from cython.cimports.tokcore._kernels.primitives import prefetch
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import (
     OWN_SPELLING,
@@ -23,13 +24,16 @@ from cython.cimports.tokcore._kernels.structs import (
     Text,
     Walk,
     WalkRef,
+    Walks,
+    WalksRef,
+    WALKS_AT_ONCE,
+    Bytes,
 )
 from cython.cimports.tokcore._kernels.trie import Trie
 from cython.cimports.tokcore._kernels.vocabulary import Vocabulary
 
-# The paths of a huge word are fresh memory, whose page faults would cost as much as the search.
-PATHS_PER_BLOCK = cython.declare(Size, 1 << 20)
-WALKS_AT_ONCE = cython.declare(Size, 256)
+SHEET = cython.declare(Size, 1 << 13)
+NO_TOKEN = cython.declare(Size, -2)
 UNKNOWN_PENALTY = cython.declare(cython.double, 10)
 # Beyond this, the sentencepiece library shifts its 32-bit sums back to zero.
 RECENTRE_BEYOND = cython.declare(cython.double, 100_000)
@@ -103,6 +107,13 @@ class UnigramStep(ModelStep):
         return cython.cast(cython.float, one) + cython.cast(cython.float, other) if self.float32 else one + other
 
     @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def is_known(self, id: Size) -> cython.bint:
+        return id >= 0 and not (self.reserved_flags and self.reserved_flags[id])
+
+    @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def recentre(self, paths: PathRef, remaining: Size) -> cython.void:
@@ -115,10 +126,15 @@ class UnigramStep(ModelStep):
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def extend_paths(self, worker: Worker, walks: WalkRef, starts: cython.pointer[PathRef], count: Size) -> cython.void:
-        """Offer every token that a walk finds to the path where it ends. `starts` has the path that each sets out from."""
+    def extend_paths(self, worker: Worker, pending: WalksRef) -> cython.void:
+        """Take the walks, and offer every token that they find to the path where it ends."""
+        walks: WalkRef = pending.walks
+        count: Size = pending.count
+        pending.count = 0
         spare = cython.declare(Path)
         remaining = cython.declare(U32[256])
+        if worker.failed:
+            return
         index: Size
         for index in range(count if self.float32 else 0):
             remaining[index] = walks[index].end - walks[index].next
@@ -133,10 +149,10 @@ class UnigramStep(ModelStep):
             prefetch(self.scores + matches[index].value)
         for index in range(found.size // cython.sizeof(Match)):
             match: Match = matches[index]
-            start: PathRef = starts[match.walk]
+            start: PathRef = pending.starts[match.walk]
             if self.float32 and abs(start.score) > RECENTRE_BEYOND:
                 self.recentre(start, remaining[match.walk])
-            known: cython.bint = match.value >= 0 and not (self.reserved_flags and self.reserved_flags[match.value])
+            known: cython.bint = self.is_known(match.value)
             if not known and index and matches[index - 1].walk == match.walk:
                 continue  # only a single character can be unknown
             end: PathRef = start + match.length
@@ -153,43 +169,24 @@ class UnigramStep(ModelStep):
     @cython.nogil
     @cython.exceptval(check=False)
     def fresh_paths(self, worker: Worker, count: Size) -> PathRef:
-        paths: PathRef = cython.cast(
-            PathRef, worker.room(cython.address(self.begin(worker).work), count * cython.sizeof(Path))
-        )
-        cleared: Size = 0
-        while cleared < count and worker.proceed(1 + cleared):
-            size: Size = min(PATHS_PER_BLOCK, count - cleared) * cython.sizeof(Path)
-            if cleared:
-                prefetch_pages(paths + cleared, size)
-            memset(paths + cleared, 0, size)
-            cleared += PATHS_PER_BLOCK
-        return paths
+        paths: cython.p_void = worker.room(cython.address(self.begin(worker).work), count * cython.sizeof(Path))
+        if paths:
+            memset(paths, 0, count * cython.sizeof(Path))
+        return cython.cast(PathRef, paths)
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def search(self, worker: Worker, words: PostponedRef, count: Size, texts: Text, paths: PathRef) -> cython.void:
-        """Find the best path to each byte of each word. A word has one path more than it has bytes."""
-        walks = cython.declare(Walk[256])
-        starts = cython.declare(PathRef[256])
-        walk_count: Size = 0
-        index: Size
+    def set_out(self, worker: Worker, walks: WalksRef, text: Text, count: Size, end: Text, paths: PathRef) -> cython.void:
+        """Add a walk from each character that starts in `count` bytes of a word. `paths` has a path for each byte."""
         at: Size
-        for index in range(count):
-            text: Text = texts + words[index].text
-            length: Size = words[index].length
-            for at in range(length):
-                walks[walk_count] = Walk(0, text + at, text + length, 0, 0, walk_count, 0)
-                starts[walk_count] = paths + at
-                walk_count += text[at] & 0xC0 != 0x80
-                if walk_count == WALKS_AT_ONCE:
-                    self.extend_paths(worker, walks, starts, walk_count)
-                    walk_count = 0
-                    if worker.failed:
-                        return
-            paths += length + 1
-        self.extend_paths(worker, walks, starts, walk_count)
+        for at in range(count):
+            walks.walks[walks.count] = Walk(0, text + at, end, 0, 0, walks.count, 0)
+            walks.starts[walks.count] = paths + at
+            walks.count += text[at] & 0xC0 != 0x80
+            if walks.count == WALKS_AT_ONCE:
+                self.extend_paths(worker, walks)
 
     @cython.cfunc
     @cython.inline
@@ -198,13 +195,27 @@ class UnigramStep(ModelStep):
     def emit_unmatched(self, worker: Worker, text: Text, length: Size) -> cython.void:
         id: Size = self.vocabulary.id_of(text, length)
         at: Size
-        if id >= 0 and not (self.reserved_flags and self.reserved_flags[id]):
+        if self.is_known(id):
             self.emit(worker, id, length, 0)
         elif self.can_fall_back(text, length):
             for at in range(length):
                 self.emit(worker, self.fallback_ids[text[at]], length, SAME_SPAN if at else 0)
         else:
             self.emit_unknown(worker, length, OWN_SPELLING)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def emit_token(self, worker: Worker, id: Size, text: Text, length: Size, unknown_length: Size) -> Size:
+        """Emit a token at `text`, after the unknown stretch before it, or add it to that. Return the stretch's length."""
+        if id == self.unknown:
+            return unknown_length + length
+        if unknown_length:
+            self.emit_unmatched(worker, text - unknown_length, unknown_length)
+        if length:
+            self.emit(worker, id, length, 0)
+        return 0
 
     @cython.cfunc
     @cython.inline
@@ -217,36 +228,93 @@ class UnigramStep(ModelStep):
         while at:
             at -= token.length
             token, paths[at] = paths[at], token
+        unknown_length: Size = 0
         while at < length:
-            end: Size = at + paths[at].length
-            if paths[at].id == self.unknown:
-                while end < length and paths[end].id == self.unknown:
-                    end += paths[end].length
-                self.emit_unmatched(worker, text + at, end - at)
-            else:
-                self.emit(worker, paths[at].id, end - at, 0)
-            at = end
+            unknown_length = self.emit_token(worker, paths[at].id, text + at, paths[at].length, unknown_length)
+            at += paths[at].length
+        self.emit_token(worker, NO_TOKEN, text + length, 0, unknown_length)
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def tokenize_all(self, worker: Worker, words: PostponedRef, count: Size, texts: Text) -> cython.void:
+        """Each word has one path more than it has bytes."""
         base: Size = worker.out.size
-        size: Size = count
+        at: Size = count
         index: Size
         for index in range(count):
-            size += words[index].length
-        paths: PathRef = self.fresh_paths(worker, size)
-        if not worker.failed:
-            self.search(worker, words, count, texts, paths)
+            at += words[index].length
+        paths: PathRef = self.fresh_paths(worker, at)
+        walks = cython.declare(Walks)
+        walks.count = at = 0
+        for index in range(0 if worker.failed else count):
+            text: Text = texts + words[index].text
+            self.set_out(worker, cython.address(walks), text, words[index].length, text + words[index].length, paths + at)
+            at += words[index].length + 1
+        self.extend_paths(worker, cython.address(walks))
         for index in range(0 if worker.failed else count):
             self.emit_path(worker, texts + words[index].text, words[index].length, paths)
             words[index].end = worker.out.size - base
             paths += words[index].length + 1
 
     @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def search_in_sheets(self, worker: Worker, text: Text, length: Size, lengths: Bytes) -> cython.void:
+        """Note for each byte only the length of the best path's last token. Needs tokens shorter than 256 bytes."""
+        paths: PathRef = self.fresh_paths(worker, SHEET + 256)
+        walks = cython.declare(Walks)
+        start: Size = 0
+        at: Size
+        while start <= length and not worker.failed:
+            walks.count = 0
+            self.set_out(worker, cython.address(walks), text + start, min(SHEET, length - start), text + length, paths)
+            self.extend_paths(worker, cython.address(walks))
+            for at in range(min(SHEET, length + 1 - start)):
+                lengths[start + at] = paths[at].length
+            memcpy(paths, paths + SHEET, 256 * cython.sizeof(Path))
+            memset(paths + 256, 0, SHEET * cython.sizeof(Path))
+            start += SHEET
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def tokenize_huge(self, worker: Worker, text: Text, length: Size) -> cython.void:
+        """Take one byte of memory for each of the word's, and give it back as the output grows."""
+        store: BufferRef = cython.address(self.begin(worker).origins)
+        lengths: Bytes = cython.cast(Bytes, worker.room(store, length + 1))
+        self.search_in_sheets(worker, text, length, lengths)
+        if worker.failed:
+            return
+        # Gather the lengths of the best path at the far end, and then turn them round, to be taken off the end.
+        at: Size = length
+        while at and worker.proceed(1):
+            size: Size = lengths[at]
+            lengths[length - store.size] = size
+            store.size += 1
+            at -= size
+        for at in range((length + 1) // 2):
+            lengths[at], lengths[length - at] = lengths[length - at], lengths[at]
+        unknown_length: Size = 0
+        while store.size and worker.proceed(8):
+            if store.capacity - store.size > 1 << 20:
+                shrink(store)
+            store.size -= 1
+            size = store.data[store.size]
+            id: Size = self.vocabulary.id_of(text, size)
+            id = id if self.is_known(id) else self.unknown
+            unknown_length = self.emit_token(worker, id, text, size, unknown_length)
+            text += size
+        self.emit_token(worker, NO_TOKEN, text, 0, unknown_length)
+
+    @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def tokenize(self, worker: Worker, text: Text, length: Size) -> cython.void:
         word: Postponed = Postponed(0, 0, 0, length, False, 0, 0)
-        self.tokenize_all(worker, cython.address(word), 1, text)
+        if length > SHEET and self.vocabulary.longest < 256:
+            self.tokenize_huge(worker, text, length)
+        else:
+            self.tokenize_all(worker, cython.address(word), 1, text)

@@ -17,6 +17,8 @@ cdef class Vocabulary:
     cdef Size read_scored(self, JsonReader reader) except -1
     cdef RecordRef record_of(self, U64 id) noexcept nogil
     cdef Size id_of(self, Text text, Size length) noexcept nogil
+    cpdef object token_to_id(self, object token)
+    cpdef object id_to_token(self, object id)
 
 cdef class TokenTable:
     cdef Vocabulary vocabulary
