@@ -96,7 +96,7 @@ class Model(Component):
 
     def _clear_cache(self) -> None:
         for pipeline in list(self._pipelines):
-            pipeline.workers.clear()
+            pipeline.clear_cache()
 
     def _resize_cache(self, capacity: int) -> None:
         slots = 1 << (2 * checked(capacity, Count, "cache_capacity") - 1).bit_length()

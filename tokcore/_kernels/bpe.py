@@ -399,7 +399,7 @@ class BpeStep(ModelStep):
     @cython.nogil
     @cython.exceptval(check=False)
     def may_fall_apart(self, worker: Worker, text: Text, length: Size) -> cython.bint:
-        if self.junctions is None or worker.cache.slots == 0:
+        if self.junctions is None or worker.cache.shelf == cython.NULL:
             return False
         return length >= LONG_WORD or (length > 3 and text[length - 3] >= 0xE0)
 

@@ -1,7 +1,5 @@
 from .structs cimport *
 
-cdef bint resize_cache(CacheRef cache, Size slots) noexcept nogil
-cdef void free_cache(CacheRef cache) noexcept nogil
 cdef bint worth_caching(Text text, Size length) noexcept nogil
 cdef bint recall(CacheRef cache, int kind, Text text, Size length, BufferRef out) noexcept nogil
 cdef void expect_text(CacheRef cache, int kind, Text text, Size length) noexcept nogil

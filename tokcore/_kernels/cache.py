@@ -1,18 +1,34 @@
-"""One thread's bounded memory of what short stretches of text encode to.
+"""A bounded memory of what short stretches of text encode to, which threads share without locks.
 
 An entry is half a cache line. A key of up to 15 bytes and up to four values lie in the entry itself; anything longer
-is spilled to a buffer. A full cache is emptied, which costs nothing per hit and follows text that drifts.
+is spilled to a buffer. An entry never changes: its writer claims the slot, fills it, and sets the key's high half last.
+A full cache starts afresh, which costs nothing per hit and follows text that drifts.
 """
 
 import cython
-from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memcmp, memcpy, memset
-from cython.cimports.tokcore._kernels.memory import allocate_table, append, hash_bytes, load_few, release, reserve
-from cython.cimports.tokcore._kernels.primitives import load64, lowest_bit, prefetch, store64
+from cython.cimports.tokcore._kernels.memory import append, hash_bytes, load_few, reserve
+from cython.cimports.tokcore._kernels.primitives import (
+    ACQUIRE,
+    IN_ORDER,
+    RELEASE,
+    atomic_add,
+    atomic_load,
+    atomic_load64,
+    atomic_replace64,
+    atomic_store64,
+    load64,
+    lowest_bit,
+    prefetch,
+    store64,
+)
+from cython.cimports.tokcore._kernels.shelf import new_table, publish, take_newest, try_lock, unlock
 from cython.cimports.tokcore._kernels.structs import (
     INLINE_VALUES,
     LONGEST_KEY,
+    MAX_PROBES,
     SHORT_KEY,
+    SPILLED_PER_SLOT,
     U64,
     BufferRef,
     Bytes,
@@ -20,22 +36,20 @@ from cython.cimports.tokcore._kernels.structs import (
     CacheEntryRef,
     CacheRef,
     Size,
+    TableRef,
     Text,
     U32s,
     U64s,
 )
 
-MAX_SPILLED_BYTES = cython.declare(Size, 8 << 20)
-QUICK_GROWTH_SLOTS = cython.declare(Size, 1 << 15)
-# Text made to collide cannot slow a look-up beyond this.
-MAX_PROBES = cython.declare(Size, 16)
+QUICK_GROWTH_SLOTS = cython.declare(Size, 1 << 16)
 
-LOW_MIX = cython.declare(U64, 0x9E3779B97F4A7C15)
-HIGH_MIX = cython.declare(U64, 0xD6E8FEB86659FD93)
+MIX = cython.declare(U64, 0x9E3779B97F4A7C15)
 
 # The top byte of a key holds its kind and length, and the top byte of the values their count.
 LONG = cython.declare(U64, 0x80 << 56)
 SPILLED = cython.declare(U64, 0xFF << 56)
+CLAIMED = cython.declare(U64, 1)  # as the high half of a key, while its entry is being written
 
 # For each length, the masks that keep that many of 16 bytes.
 key_masks = cython.declare(U64[32])
@@ -47,7 +61,7 @@ key_masks[:] = [(1 << 8 * length) - 1 >> half & (1 << 64) - 1 for length in rang
 @cython.nogil
 @cython.exceptval(check=False)
 def home_of(low: U64, high: U64, shift: cython.int) -> Size:
-    return (low * LOW_MIX + high * HIGH_MIX) >> shift
+    return (low + (high << 29 | high >> 35)) * MIX >> shift
 
 
 @cython.cfunc
@@ -67,29 +81,30 @@ def keyed(kind: U64, text: Text, length: Size) -> CacheEntry:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def search(home: CacheEntryRef, low: U64, high: U64) -> CacheEntryRef:
-    entry: CacheEntryRef = home
-    while (entry.key_low ^ low) | (entry.key_high ^ high):
-        if entry.key_high == 0 or entry == home + MAX_PROBES - 1:
-            return cython.NULL
-        entry += 1
-    return entry
+def high_of(entry: CacheEntryRef) -> U64:
+    return atomic_load64(cython.address(entry.key_high), ACQUIRE)
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def place(cache: CacheRef, entry: CacheEntry) -> cython.void:
-    slot: Size = home_of(entry.key_low, entry.key_high, cache.shift)
-    last: Size = slot + MAX_PROBES - 1
-    entries: CacheEntryRef = cache.entries
-    while slot < last and entries[slot].key_high:
-        if entries[slot].key_low == entry.key_low and entries[slot].key_high == entry.key_high:
-            break
-        slot += 1
-    cache.used += entries[slot].key_high == 0 or slot == last
-    entries[slot] = entry
+def has_key(entry: CacheEntryRef, low: U64, high: U64) -> cython.bint:
+    differences: U64 = high_of(entry) ^ high
+    return differences | entry.key_low ^ low == 0
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def search(cache: CacheRef, key: CacheEntry) -> CacheEntryRef:
+    """Return the key's entry or an empty slot, or if it finds neither in time, some other entry."""
+    entry: CacheEntryRef = cache.entries + home_of(key.key_low, key.key_high, cache.shift)
+    last: CacheEntryRef = entry + MAX_PROBES - 1
+    while entry < last and high_of(entry) and not has_key(entry, key.key_low, key.key_high):
+        entry += 1
+    return entry
 
 
 @cython.cfunc
@@ -105,33 +120,56 @@ def write_inline(entry: CacheEntryRef, target: Bytes) -> Size:
 
 
 @cython.cfunc
+@cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def resize_cache(cache: CacheRef, slots: Size) -> cython.bint:
-    """Move the entries to a table of `slots`, a power of two."""
-    entries: cython.p_void = allocate_table((slots + MAX_PROBES) * cython.sizeof(CacheEntry))
-    if entries == cython.NULL:
-        return False
-    old: CacheEntryRef = cache.entries
-    old_end: Size = cache.slots + MAX_PROBES if cache.slots else 0
-    cache.entries = cython.cast(CacheEntryRef, entries)
-    cache.slots = slots
-    cache.shift = 64 - lowest_bit(slots)
-    cache.used = 0
-    slot: Size
-    for slot in range(old_end):
-        if old[slot].key_high:
-            place(cache, old[slot])
-    free(old)
-    return True
+def is_full(table: TableRef) -> cython.bint:
+    return 2 * table.used >= table.slots or table.spilled_size >= table.slots * SPILLED_PER_SLOT
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def copy_entries(old: TableRef, new: TableRef) -> cython.void:
+    """The order of the slots is kept, so the words that came first, the common ones, stay at home."""
+    shift: cython.int = 64 - lowest_bit(new.slots)
+    index: Size
+    for index in range(old.slots + MAX_PROBES):
+        if high_of(old.entries + index) > CLAIMED:
+            entry: CacheEntry = old.entries[index]
+            slot: CacheEntryRef = new.entries + home_of(entry.key_low, entry.key_high, shift)
+            last: CacheEntryRef = slot + MAX_PROBES - 1
+            while slot < last and slot.key_high:
+                slot += 1
+            slot[0] = entry
+            new.used += 1
+    # After the entries, since other threads go on adding to the old table.
+    new.spilled_size = min(atomic_load(cython.address(old.spilled_size), ACQUIRE), old.slots * SPILLED_PER_SLOT)
+    memcpy(new.spilled, old.spilled, new.spilled_size)
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def free_cache(cache: CacheRef) -> cython.void:
-    free(cache.entries)
-    release(cython.address(cache.spilled))
+def make_room(cache: CacheRef) -> cython.void:
+    """Replace a full table by a larger one, or at the bound by an empty one, unless another thread is at it."""
+    if not try_lock(cache.shelf):
+        return
+    old: TableRef = cache.table
+    slots: Size = min(max(2 * old.slots, min(8 * old.slots, QUICK_GROWTH_SLOTS)), cache.shelf.max_slots)
+    if old != cache.shelf.newest:
+        pass
+    elif slots == old.slots and old.users == 1:
+        memset(old.entries, 0, (slots + MAX_PROBES) * cython.sizeof(CacheEntry))
+        old.used = old.spilled_size = 0
+    else:
+        table: TableRef = new_table(slots)
+        if table:
+            if slots > old.slots:
+                copy_entries(old, table)
+            publish(cache, table)
+    unlock(cache.shelf)
 
 
 @cython.cfunc
@@ -147,20 +185,16 @@ def worth_caching(text: Text, length: Size) -> cython.bint:
 @cython.nogil
 @cython.exceptval(check=False)
 def recall_key(cache: CacheRef, key: CacheEntry, text: Text, length: Size, out: BufferRef) -> cython.bint:
-    home: CacheEntryRef = cache.entries + home_of(key.key_low, key.key_high, cache.shift)
-    entry: CacheEntryRef = search(home, key.key_low, key.key_high)
-    if entry == cython.NULL:
+    entry: CacheEntryRef = search(cache, key)
+    if not has_key(entry, key.key_low, key.key_high):
         return False
-    if entry != home:
-        # What is asked for most ends up at home, where `recall_chunks` looks.
-        entry[0], home[0] = home[0], entry[0]
-    if home.values_high != SPILLED:
+    if entry.values_high != SPILLED:
         if out.size + 16 >= out.capacity and not reserve(out, 16):
             return False
-        out.size += write_inline(home, out.data + out.size)
+        out.size += write_inline(entry, out.data + out.size)
         return True
-    spilled: Text = cache.spilled.data + (home.values_low >> 32)
-    size: Size = cython.cast(cython.uint, home.values_low)
+    spilled: Text = cache.spilled + (entry.values_low >> 32)
+    size: Size = cython.cast(cython.uint, entry.values_low)
     if length > SHORT_KEY and memcmp(spilled + size, text, length) != 0:
         return False
     return append(out, spilled, size)
@@ -187,27 +221,31 @@ def expect_text(cache: CacheRef, kind: cython.int, text: Text, length: Size) -> 
 @cython.exceptval(check=False)
 def remember(cache: CacheRef, kind: cython.int, text: Text, length: Size, values: Text, size: Size) -> cython.void:
     """Remember `size` bytes of values. Needs each value below 2**24."""
-    crowded: cython.bint = cache.used * 2 >= cache.slots
-    if crowded and cache.slots < cache.max_slots:
-        crowded = not resize_cache(
-            cache, min(cache.slots * (4 if cache.slots < QUICK_GROWTH_SLOTS else 2), cache.max_slots)
-        )
-    if crowded or cache.spilled.size > MAX_SPILLED_BYTES:
-        memset(cache.entries, 0, (cache.slots + MAX_PROBES) * cython.sizeof(CacheEntry))
-        cache.used = cache.spilled.size = 0
+    take_newest(cache)
+    if cache.table and is_full(cache.table):
+        make_room(cache)
+    table: TableRef = cache.table
+    if table == cython.NULL or is_full(table):
+        return
     entry: CacheEntry = keyed(kind, text, length)
+    slot: CacheEntryRef = search(cache, entry)
+    if high_of(slot):
+        return
     if length <= SHORT_KEY and size <= 4 * INLINE_VALUES:
         entry.values_low = load_few(values, min(size, 8))
         entry.values_high = load_few(values + 8, max(size - 8, 0)) | cython.cast(U64, size // 4) << 56
     else:
-        if not reserve(cython.address(cache.spilled), size + length):
+        start: Size = atomic_add(cython.address(table.spilled_size), size + length, IN_ORDER)
+        if start + size + length > table.slots * SPILLED_PER_SLOT:
             return
-        entry.values_low = cython.cast(U64, cache.spilled.size) << 32 | size
+        entry.values_low = cython.cast(U64, start) << 32 | size
         entry.values_high = SPILLED
-        memcpy(cache.spilled.data + cache.spilled.size, values, size)
-        memcpy(cache.spilled.data + cache.spilled.size + size, text, length)
-        cache.spilled.size += size + length
-    place(cache, entry)
+        memcpy(table.spilled + start, values, size)
+        memcpy(table.spilled + start + size, text, length)
+    if atomic_replace64(cython.address(slot.key_high), 0, CLAIMED):
+        slot.key_low, slot.values_low, slot.values_high = entry.key_low, entry.values_low, entry.values_high
+        atomic_store64(cython.address(slot.key_high), entry.key_high, RELEASE)
+        atomic_add(cython.address(table.used), 1, IN_ORDER)
 
 
 @cython.cfunc
@@ -252,7 +290,8 @@ def recall_chunks(
             low: U64 = keys[2 * index]
             high: U64 = keys[2 * index + 1]
             entry: CacheEntryRef = entries + home_of(low, high, shift)
-            if (entry.key_low ^ low) | (entry.key_high ^ high) | entry.values_high >> 63:
+            differences: U64 = high_of(entry) ^ high
+            if differences | entry.key_low ^ low | entry.values_high >> 63:
                 break
             target += write_inline(entry, target)
             index += 1

@@ -135,7 +135,7 @@ class ModelStep(Step):
         """A word needs no entry in the cache if its chunk gets one, unless the word could be a chunk itself."""
         if self.shares_chunks and worker.chunk_length != length and not worker.tracing:
             self.through_cache(worker, CHUNK, text, length)
-        elif worker.chunk_length or worker.cache.slots == 0:
+        elif worker.chunk_length or worker.cache.shelf == cython.NULL:
             self.compute(worker, WORD, text, length)
         else:
             self.through_cache(worker, WORD + worker.tracing, text, length)

@@ -1,3 +1,4 @@
+from .shelf cimport CacheOwner
 from .steps cimport Step, Worker
 from .structs cimport *
 
@@ -5,6 +6,7 @@ cdef class Pipeline:
     cdef object __weakref__
     cdef Step first
     cdef readonly Step last
+    cdef CacheOwner cache_owner
     cdef Size step_count
     cdef Size max_cache_slots
     cdef bint needs_origins

@@ -4,6 +4,7 @@ from typing import Any
 
 import cython
 from cython.cimports.tokcore._kernels.chars import read_char, utf8_of
+from cython.cimports.tokcore._kernels.shelf import CacheOwner, take_newest
 from cython.cimports.tokcore._kernels.steps import Step, Worker
 from cython.cimports.tokcore._kernels.structs import RELEASE_GIL_FROM, U32, U64, BufferRef, Origins, Size, Text, Token, TokenRef, U32s
 
@@ -42,22 +43,28 @@ class Pipeline:
         self.divisible = divisible
         self.random = random
         self.needs_gil = any([step.needs_gil for step in steps])
-        self.workers = []  # type: list[Worker]
+        self.clear_cache()
+
+    def clear_cache(self) -> None:
+        """Calls that are under way keep their workers, and those the old cache."""
+        owner = CacheOwner(self.max_cache_slots) if self.max_cache_slots else None
+        self.workers, self.cache_owner = [], owner
 
     @cython.cfunc
     def acquire(self) -> Worker:
-        """Return a worker, which the caller must `finish`. The first ones have the warmest caches."""
+        """Return a worker, which the caller must `finish`."""
         worker: Worker
         for worker in self.workers:
             if not worker.busy:
                 break
         else:
-            worker = Worker(self.step_count + 1, self.max_cache_slots)
+            worker = Worker(self.step_count + 1, self.cache_owner, not self.workers)
             worker.busy = True
             self.workers.append(worker)
         worker.busy = True
         worker.tracing = worker.helping = worker.cancelled = False
         worker.out.size = 0
+        take_newest(cython.address(worker.cache))
         if self.random:
             worker.reseed()  # every time, since a forked process would repeat its parent's draws
         return worker

@@ -24,9 +24,16 @@ cdef extern from "Python.h":
 cdef extern from "<sched.h>" nogil:
     int sched_yield()
 
-# The compiler's atomic operations.
+# The compiler's atomic operations, on words of any type.
 cdef extern from * nogil:
     enum:
         IN_ORDER "__ATOMIC_SEQ_CST"
-    Py_ssize_t atomic_load "__atomic_load_n"(Py_ssize_t *counter, int order)
-    Py_ssize_t atomic_add "__atomic_fetch_add"(Py_ssize_t *counter, Py_ssize_t amount, int order)
+        ACQUIRE "__ATOMIC_ACQUIRE"
+        RELEASE "__ATOMIC_RELEASE"
+    Py_ssize_t atomic_load "__atomic_load_n"(Py_ssize_t *word, int order)
+    uint64_t atomic_load64 "__atomic_load_n"(uint64_t *word, int order)
+    void atomic_store "__atomic_store_n"(Py_ssize_t *word, Py_ssize_t value, int order)
+    void atomic_store64 "__atomic_store_n"(uint64_t *word, uint64_t value, int order)
+    Py_ssize_t atomic_add "__atomic_fetch_add"(Py_ssize_t *word, Py_ssize_t amount, int order)
+    bint atomic_replace "__sync_bool_compare_and_swap"(Py_ssize_t *word, Py_ssize_t old, Py_ssize_t new)
+    bint atomic_replace64 "__sync_bool_compare_and_swap"(uint64_t *word, uint64_t old, uint64_t new)

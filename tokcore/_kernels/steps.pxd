@@ -1,4 +1,5 @@
 from .lexicon cimport Lexicon
+from .shelf cimport CacheOwner
 from .structs cimport *
 
 cdef class Worker:
@@ -8,13 +9,14 @@ cdef class Worker:
     cdef Buffer surfaces
     cdef DraftRef drafts
     cdef Size draft_count
+    cdef CacheOwner cache_owner
     cdef Cache cache
     cdef Backlog backlog
     cdef readonly Lexicon counts
     cdef Text source
     cdef U32 word
     cdef U64 random_state
-    cdef bint busy, grew, tracing, failed, helping
+    cdef bint is_first, busy, grew, tracing, failed, helping
     cdef bint irregular  # a step gave offsets that depend on where its piece began
     cdef volatile bint cancelled
     cdef object error

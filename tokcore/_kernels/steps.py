@@ -8,10 +8,11 @@ from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memcpy
 from cython.cimports.libc.time import CLOCKS_PER_SEC, clock
 from cython.cimports.tokcore._kernels.backlog import add_memo
-from cython.cimports.tokcore._kernels.cache import free_cache, recall, remember, resize_cache, worth_caching
+from cython.cimports.tokcore._kernels.cache import recall, remember, worth_caching
 from cython.cimports.tokcore._kernels.chars import read_char
 from cython.cimports.tokcore._kernels.lexicon import Lexicon
 from cython.cimports.tokcore._kernels.memory import release, reserve, zeroed
+from cython.cimports.tokcore._kernels.shelf import CacheOwner, look_at, put_back
 from cython.cimports.tokcore._kernels.structs import (
     FULL_BACKLOG,
     MAX_TEXT_BYTES,
@@ -29,7 +30,6 @@ from cython.cimports.tokcore._kernels.structs import (
 
 from tokcore.errors import EncodeError
 
-FIRST_CACHE_SLOTS = cython.declare(Size, 1 << 11)
 KEPT_SCRATCH_BYTES = cython.declare(Size, 4 << 20)
 WORK_BETWEEN_CHECKS = cython.declare(Size, 1 << 16)
 SECONDS_BETWEEN_SIGNAL_CHECKS = cython.declare(cython.double, 0.02)
@@ -67,24 +67,25 @@ def release_scratch(worker: "Worker", limit: Size) -> cython.void:
 @cython.final
 @cython.cclass
 class Worker:
-    """The output, scratch memory and cache of one thread.
+    """The output and scratch memory of one thread.
 
     Steps cannot raise without the GIL. They set `failed`, which stays set and makes every long loop stop.
     """
 
-    def __cinit__(self, step_count: Size, max_cache_slots: Size) -> None:
+    def __cinit__(self, step_count: Size, cache_owner: CacheOwner | None, is_first: cython.bint) -> None:
         self.drafts = cython.cast(DraftRef, zeroed(step_count * cython.sizeof(Draft)))
         self.draft_count = step_count
         self.counts = Lexicon()
         self.patience = WORK_BETWEEN_CHECKS
-        self.cache.max_slots = max_cache_slots
-        if max_cache_slots and not resize_cache(cython.address(self.cache), min(FIRST_CACHE_SLOTS, max_cache_slots)):
-            raise MemoryError
+        self.is_first = is_first
+        self.cache_owner = cache_owner
+        if cache_owner is not None:
+            self.cache.shelf = cython.address(cache_owner.shelf)
+        look_at(cython.address(self.cache), cython.NULL)
 
     def __dealloc__(self) -> None:
         release_scratch(self, 0)
         free(self.drafts)
-        free_cache(cython.address(self.cache))
 
     def reseed(self) -> None:
         self.random_state = int.from_bytes(os.urandom(8)) | 1
@@ -148,6 +149,8 @@ class Worker:
         """Free the worker for the next call, and give back what one huge text needed."""
         if self.grew:
             release_scratch(self, KEPT_SCRATCH_BYTES)
+        if not self.is_first:  # which is used so often that it keeps its table
+            put_back(cython.address(self.cache))
         self.busy = self.grew = False
 
 

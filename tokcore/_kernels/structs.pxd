@@ -68,13 +68,30 @@ cdef struct CacheEntry:
     U64 values_high
 ctypedef CacheEntry *CacheEntryRef
 
-cdef struct Cache:
+# `spilled` has room for SPILLED_PER_SLOT bytes a slot.
+cdef struct Table:
     CacheEntry *entries
+    Bytes spilled
     Size slots
     Size used
+    Size spilled_size
+    Size users
+    Table *older
+ctypedef Table *TableRef
+
+cdef struct Shelf:
+    TableRef newest
     Size max_slots
+    Size locked
+ctypedef Shelf *ShelfRef
+
+# One worker's view of the cache. `table` is NULL while it holds none, and `shelf` if there is no cache.
+cdef struct Cache:
+    ShelfRef shelf
+    TableRef table
+    CacheEntry *entries
+    Bytes spilled
     int shift
-    Buffer spilled
 ctypedef Cache *CacheRef
 
 # What a cache key stands for. A traced run adds TRACED.
@@ -86,6 +103,8 @@ cdef enum:
     SHORT_KEY = 15
     LONGEST_KEY = 96
     INLINE_VALUES = 4
+    SPILLED_PER_SLOT = 16
+    MAX_PROBES = 16  # text made to collide cannot slow a look-up beyond this
 
 # A lexicon's entry. Its text follows at RECORD_HEADER, padded to 8 bytes.
 cdef struct Record:
