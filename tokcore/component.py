@@ -8,6 +8,7 @@ from weakref import WeakSet
 
 import msgspec
 
+from tokcore._kernels.memory import Memory
 from tokcore.errors import FormatError, InputTypeError, TokcoreError
 from tokcore.matching import Regex, pattern_from_json, pattern_to_json
 
@@ -47,6 +48,25 @@ def reading(place: str) -> Iterator[None]:
         raise FormatError(f"{place}: {error}") from None
     except RecursionError:
         raise FormatError(f"{place}: it is nested too deeply") from None
+
+
+def _write_json(value: Any, json: Memory) -> None:
+    if callable(value):
+        value(json)
+    elif isinstance(value, dict) and value:
+        for index, (key, member) in enumerate(value.items()):
+            json.write((b"," if index else b"{") + msgspec.json.encode(key) + b":")
+            _write_json(member, json)
+        json.write(b"}")
+    else:
+        json.write(msgspec.json.encode(value))
+
+
+def dumped(value: Any) -> memoryview:
+    """Return `value` as JSON. A function in it writes its own, which spares copying a large table."""
+    json: Any = Memory()
+    _write_json(value, json)
+    return memoryview(json)
 
 
 def camel_case(name: str) -> str:
@@ -147,7 +167,7 @@ class Component:
         return max(fitting, key=lambda name: len(keys[name]), default=None)
 
     def __getstate__(self) -> bytes:
-        return msgspec.json.encode(self._to_json())
+        return bytes(dumped(self._to_json()))
 
     def __setstate__(self, state: bytes) -> None:
         self._become(self._from_json(msgspec.json.decode(state), 0))

@@ -18,7 +18,7 @@ from tokcore._kernels.unigram import UnigramStep, lone_marks, lowest_score
 from tokcore._kernels.vocabulary import Vocabulary
 from tokcore._kernels.word_tokens import Token as Token
 from tokcore._kernels.word_tokens import tokens_of
-from tokcore.component import Component, Count, Json, checked, reading
+from tokcore.component import Component, Count, Json, checked, dumped, reading
 from tokcore.cuts import Cut
 from tokcore.errors import FormatError
 from tokcore.files import PathLike, read_bytes, read_lines, replacing
@@ -115,7 +115,7 @@ class Model(Component):
         self._vocabulary = vocab if isinstance(vocab, Vocabulary) else Vocabulary(_as_json(vocab or {}))
 
     def _to_json(self) -> Json:
-        return super()._to_json() | {"vocab": msgspec.Raw(self._vocabulary.ids_json())}
+        return super()._to_json() | {"vocab": self._vocabulary.write_ids}
 
     @classmethod
     def _from_json(cls, data: Json, depth: int) -> Self:
@@ -155,7 +155,7 @@ class Model(Component):
         return kinds[type(self)]()
 
     def _files(self) -> dict[str, bytes]:
-        return {"vocab.json": bytes(self._vocabulary.ids_json())}
+        return {"vocab.json": bytes(dumped(self._vocabulary.write_ids))}
 
     def save(self, folder: PathLike, prefix: str | None = None) -> list[str]:
         """Write the model's own files, and return their paths."""
@@ -232,10 +232,10 @@ class BPE(Model):
         return WordLevel.read_file(vocab), checked_pairs
 
     def _to_json(self) -> Json:
-        return super()._to_json() | {"merges": msgspec.Raw(self._merges.to_json())} | self._reserved_json()
+        return super()._to_json() | {"merges": self._merges.write} | self._reserved_json()
 
     def _files(self) -> dict[str, bytes]:
-        lines = ["#version: 0.2", *map(" ".join, msgspec.json.decode(self._merges.to_json()))]
+        lines = ["#version: 0.2", *map(" ".join, msgspec.json.decode(dumped(self._merges.write)))]
         return super()._files() | {"merges.txt": "".join(f"{line}\n" for line in lines).encode()}
 
     def _after(self, steps: list[Step]) -> list[Step]:
@@ -344,7 +344,7 @@ class Unigram(Model):
             raise FormatError(f"unk_id is {self.unk_id}, but the vocab has only {self._vocabulary.size} tokens")
 
     def _to_json(self) -> Json:
-        vocab = msgspec.Raw(self._vocabulary.scores_json())
+        vocab = self._vocabulary.write_scores
         data = {"type": "Unigram", "unk_id": self.unk_id, "vocab": vocab, "byte_fallback": self.byte_fallback}
         return data | self._reserved_json() | ({"float32": True} if self._float32 else {})
 

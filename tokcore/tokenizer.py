@@ -167,7 +167,7 @@ class Tokenizer(TokenizerCalls):
         return cls.from_file(download(identifier, "tokenizer.json", revision, token))
 
     def to_str(self, pretty: bool = False) -> str:
-        return tokenizer_file.serialize(self._parts, pretty).decode()
+        return str(tokenizer_file.serialize(self._parts, pretty), "utf-8")
 
     def save(self, path: PathLike, pretty: bool = True) -> None:
         """Write tokenizer.json. The file is replaced whole or not at all."""
@@ -175,7 +175,8 @@ class Tokenizer(TokenizerCalls):
             file.write(tokenizer_file.serialize(self._parts, pretty))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self).from_buffer, (tokenizer_file.serialize(self._parts, False),), (self._encode_special_tokens,)
+        content = bytes(tokenizer_file.serialize(self._parts, False))
+        return type(self).from_buffer, (content,), (self._encode_special_tokens,)
 
     def __setstate__(self, state: tuple[bool]) -> None:
         (self.encode_special_tokens,) = state

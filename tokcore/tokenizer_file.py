@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from tokcore.added_tokens import AddedVocabulary, Entry
-from tokcore.component import Json, reading
+from tokcore.component import Json, dumped, reading
 from tokcore.decoders import Decoder
 from tokcore.files import check_size
 from tokcore.finishing import PaddingSettings, TruncationSettings
@@ -65,8 +65,8 @@ def parse(content: bytes) -> Parts:
     return Parts(model, AddedVocabulary().extended(file.added_tokens, model._vocabulary)[0], **parts)
 
 
-def serialize(parts: Parts, pretty: bool) -> bytes:
-    content = msgspec.json.encode(
+def serialize(parts: Parts, pretty: bool) -> bytes | memoryview:
+    content = dumped(
         {
             "version": "1.0",
             "truncation": parts.truncation and parts.truncation.to_json(),

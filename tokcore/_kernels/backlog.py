@@ -48,13 +48,6 @@ def keep_text(backlog: BacklogRef, text: Text, length: Size) -> Size:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def place_in(backlog: BacklogRef, out: BufferRef) -> Place:
-    return Place(out.size, backlog.count)
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def postpone(backlog: BacklogRef, out: BufferRef, text: Text, length: Size, may_be_whole: cython.bint) -> cython.bint:
     copy: Size = keep_text(backlog, text, length)
     word: PostponedRef = cython.cast(PostponedRef, add(cython.address(backlog.words), cython.sizeof(Postponed)))
@@ -76,7 +69,7 @@ def add_memo(
     memo: MemoRef = cython.cast(MemoRef, add(cython.address(backlog.memos), cython.sizeof(Memo)))
     if copy < 0 or memo == cython.NULL:
         return False
-    memo[0] = Memo(start, place_in(backlog, out), copy, length, kind)
+    memo[0] = Memo(start, Place(out.size, backlog.count), copy, length, kind)
     return True
 
 
@@ -87,7 +80,7 @@ def add_place(backlog: BacklogRef, out: BufferRef) -> cython.bint:
     """Add the end of the output to `places`, which `splice` keeps true."""
     place: PlaceRef = cython.cast(PlaceRef, add(cython.address(backlog.places), cython.sizeof(Place)))
     if place:
-        place[0] = place_in(backlog, out)
+        place[0] = Place(out.size, backlog.count)
     return place != cython.NULL
 
 

@@ -5,6 +5,7 @@ from .structs cimport *
 cdef class Batch:
     cdef Pipeline pipeline
     cdef tuple texts
+    cdef bint traced
     cdef Worker worker
     cdef list helpers, copies
     cdef Buffer parts, tasks
@@ -14,4 +15,5 @@ cdef class Batch:
     cdef int divide(self) except -1
     cdef int await_task(self, Size index) except -1
     cdef int append_row(self, BufferRef row) except -1
+    cdef int append_tokens(self, Worker worker) except -1
     cdef void close(self) noexcept

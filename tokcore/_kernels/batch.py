@@ -13,9 +13,9 @@ from cython.cimports.posix.unistd import usleep
 from cython.cimports.tokcore._kernels.backlog import add_place
 from cython.cimports.tokcore._kernels.chars import utf8_of
 from cython.cimports.tokcore._kernels.helpers import Helper, hire
-from cython.cimports.tokcore._kernels.memory import extend, release, reserve, shrink
+from cython.cimports.tokcore._kernels.memory import append, extend, release, reserve, shrink
 from cython.cimports.tokcore._kernels.pipeline import Pipeline
-from cython.cimports.tokcore._kernels.primitives import IN_ORDER, atomic_add, atomic_load, sched_yield
+from cython.cimports.tokcore._kernels.primitives import IN_ORDER, atomic_add, atomic_load, load64, sched_yield
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import (
     MAX_TEXT_BYTES,
@@ -30,6 +30,8 @@ from cython.cimports.tokcore._kernels.structs import (
     Task,
     TaskRef,
     Text,
+    Token,
+    TokenRef,
 )
 
 from tokcore._kernels.helpers import usable_cores
@@ -69,16 +71,10 @@ def part_length(text: Text, length: Size, wanted: Size) -> Size:
 
 
 @cython.cfunc
+@cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def work_on_next(batch: "Batch", worker: Worker) -> cython.bint:
-    """Do the first task that nobody has taken, if there is one."""
-    index: Size = atomic_add(cython.address(batch.claimed), 1, IN_ORDER)
-    if index >= batch.task_count:
-        return False
-    task: TaskRef = cython.cast(TaskRef, batch.tasks.data) + index
-    parts: PartRef = cython.cast(PartRef, batch.parts.data) + task.first
-    count: Size = task.end - task.first
+def encode_task(batch: "Batch", worker: Worker, task: TaskRef, parts: PartRef, count: Size) -> cython.void:
     # Growing may move the ids, and so hold them twice. Room that is never written takes no memory.
     reserve(cython.address(worker.out), 4 * (2 * batch.task_bytes + parts[count - 1].length))
     at: Size
@@ -90,6 +86,40 @@ def work_on_next(batch: "Batch", worker: Worker) -> cython.bint:
         parts[at].ids_end = cython.cast(PlaceRef, worker.backlog.places.data)[at].at
     worker.backlog.places.size = worker.backlog.final_places = 0
     task.ids, worker.out = worker.out, task.ids
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def trace_task(batch: "Batch", worker: Worker, task: TaskRef, parts: PartRef, count: Size) -> cython.void:
+    """In place of a text's ids go its tokens, their own spellings, and the size of the tokens."""
+    at: Size
+    for at in range(count):
+        worker.tokens.size = worker.surfaces.size = 0
+        batch.pipeline.trace(worker, parts[at].text, parts[at].length)
+        worker.failed |= not (
+            append(cython.address(task.ids), worker.tokens.data, worker.tokens.size)
+            and append(cython.address(task.ids), worker.surfaces.data, worker.surfaces.size)
+            and append(cython.address(task.ids), cython.address(worker.tokens.size), 8)
+        )
+        parts[at].ids_end = task.ids.size
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def work_on_next(batch: "Batch", worker: Worker) -> cython.bint:
+    """Do the first task that nobody has taken, if there is one."""
+    index: Size = atomic_add(cython.address(batch.claimed), 1, IN_ORDER)
+    if index >= batch.task_count:
+        return False
+    task: TaskRef = cython.cast(TaskRef, batch.tasks.data) + index
+    parts: PartRef = cython.cast(PartRef, batch.parts.data) + task.first
+    if batch.traced:
+        trace_task(batch, worker, task, parts, task.end - task.first)
+    else:
+        encode_task(batch, worker, task, parts, task.end - task.first)
     task.failed = worker.failed
     atomic_add(cython.address(task.done), 1, IN_ORDER)
     return not worker.failed
@@ -122,9 +152,10 @@ def move_tail(source: BufferRef, start: Size, target: BufferRef) -> cython.int:
 @cython.final
 @cython.cclass
 class Batch:
-    """Call `append_row` once for each text, and `close` whatever happens."""
+    """Call `append_row`, or if `traced` `append_tokens`, once for each text, and `close` whatever happens."""
 
-    def __init__(self, pipeline: Pipeline, texts: tuple) -> None:  # type: ignore[type-arg]
+    def __init__(self, pipeline: Pipeline, texts: tuple, traced: cython.bint = False) -> None:  # type: ignore[type-arg]
+        self.traced = traced
         self.pipeline = pipeline
         self.texts = texts
         self.helpers = []
@@ -189,13 +220,14 @@ class Batch:
     def divide(self) -> cython.int:
         task: Task = Task(0, 0, Buffer(cython.NULL, 0, 0), 0, False)
         filled: Size = 0
+        divisible: cython.bint = self.pipeline.divisible and not self.traced
         for text in self.texts:
             part: Part = Part(cython.NULL, 0, 0, False)
             length: Size = self.hold(text, cython.address(part))
             self.total_bytes += length
             while not part.ends_text:
                 part.text += part.length
-                part.length = part_length(part.text, length, self.task_bytes) if self.pipeline.divisible else length
+                part.length = part_length(part.text, length, self.task_bytes) if divisible else length
                 length -= part.length
                 part.ends_text = length == 0
                 extend(cython.address(self.parts), cython.address(part), cython.sizeof(Part))
@@ -259,6 +291,20 @@ class Batch:
                 self.next_task += 1
             if part.ends_text:
                 return 0
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def append_tokens(self, worker: Worker) -> cython.int:
+        """Append the tokens of the next text to those of a worker that is not the batch's own."""
+        first: Size = worker.tokens.size
+        self.append_row(cython.address(worker.tokens))
+        spellings_end: Size = worker.tokens.size - 8
+        worker.tokens.size = first + load64(worker.tokens.data + spellings_end)
+        at: Size
+        for at in range(first // cython.sizeof(Token), worker.tokens.size // cython.sizeof(Token)):
+            cython.cast(TokenRef, worker.tokens.data)[at].surface += worker.surfaces.size
+        spellings: Text = worker.tokens.data + worker.tokens.size
+        return extend(cython.address(worker.surfaces), spellings, spellings_end - worker.tokens.size)
 
     @cython.cfunc
     @cython.exceptval(check=False)

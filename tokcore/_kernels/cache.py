@@ -225,7 +225,8 @@ def remember(cache: CacheRef, kind: cython.int, text: Text, length: Size, values
     if cache.table and is_full(cache.table):
         make_room(cache)
     table: TableRef = cache.table
-    if table == cython.NULL or is_full(table):
+    # While another thread makes the next table, this one can fill a little more.
+    if table == cython.NULL or 4 * table.used >= 3 * table.slots:
         return
     entry: CacheEntry = keyed(kind, text, length)
     slot: CacheEntryRef = search(cache, entry)

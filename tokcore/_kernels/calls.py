@@ -6,7 +6,6 @@ import cython
 from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.libc.stdint import int64_t
 from cython.cimports.tokcore._kernels.batch import Batch
-from cython.cimports.tokcore._kernels.chars import utf8_of
 from cython.cimports.tokcore._kernels.decoding import Detokenizer
 from cython.cimports.tokcore._kernels.encoding import Encoding, Recipe, new_encoding
 from cython.cimports.tokcore._kernels.framing import Template
@@ -152,18 +151,18 @@ class TokenizerCalls:
             item = words_of(sequence) if pair is None else (words_of(sequence), words_of(pair))
             return self.encode_batch((item,), True, add_special_tokens)[0]
         recipe: Recipe = self._recipe(pair is not None, add_special_tokens)
-        if recipe.traces_at_once(1):
-            length: Size = 0
-            utf8_of(sequence, cython.address(length))  # a tuple would pass for words
-            utf8_of("" if pair is None else pair, cython.address(length))
-            return new_encoding(recipe, sequence, pair, cython.NULL, 0)
+        encoding: Encoding = new_encoding(recipe, sequence, pair)
+        if recipe.traces_at_once(1) and isinstance(sequence, str) and (pair is None or isinstance(pair, str)):
+            encoding.trace(None)
+            return encoding
         worker: Worker = recipe.pipeline.acquire()
         try:
             recipe.pipeline.run(worker, sequence)
             count: Size = worker.out.size // 4
             if pair is not None:
                 recipe.pipeline.run(worker, pair)
-            return new_encoding(recipe, sequence, pair, cython.address(worker.out), count)
+            encoding.take_ids(cython.address(worker.out), count)
+            return encoding
         finally:
             worker.finish()
 
@@ -193,15 +192,15 @@ class TokenizerCalls:
                 single, paired = self._recipe(False, add_special_tokens), self._recipe(True, add_special_tokens)
         encodings: list[Encoding] = []
         at_once: cython.bint = (single if paired is None else paired).traces_at_once(len(items))
-        batch: Batch = Batch(single.pipeline, () if at_once else texts)
+        batch: Batch = Batch(single.pipeline, texts, at_once)
         try:
             row: BufferRef = cython.address(batch.worker.row)
             for item in items:
                 first, second = (item, None) if simple else item
-                recipe: Recipe = single if second is None else paired
+                encoding: Encoding = new_encoding(single if second is None else paired, first, second)
+                encodings.append(encoding)
                 if at_once:
-                    encodings.append(new_encoding(recipe, first, second, cython.NULL, 0))
-                    PyErr_CheckSignals()
+                    encoding.trace(batch)
                     continue
                 row.size = 0
                 for _ in range(cython.cast(Size, len(first) if is_pretokenized else 1)):
@@ -209,11 +208,10 @@ class TokenizerCalls:
                 count: Size = row.size // 4
                 for _ in range(cython.cast(Size, 0 if second is None else len(second) if is_pretokenized else 1)):
                     batch.append_row(row)
-                encodings.append(new_encoding(recipe, first, second, row, count))
+                encoding.take_ids(row, count)
         finally:
             batch.close()
         if single.template.padding is not None:
-            encoding: Encoding
             longest: Size = 0
             for encoding in encodings:
                 longest = max(longest, encoding.frame.length)

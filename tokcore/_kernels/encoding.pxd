@@ -1,3 +1,4 @@
+from .batch cimport Batch
 from .framing cimport Template
 from .pipeline cimport Pipeline
 from .structs cimport *
@@ -17,10 +18,11 @@ cdef class Encoding:
     cdef Frame frame
     cdef object spelled_out
     cdef bint edited, asked
-    cdef int trace(self) except -1
+    cdef int take_ids(self, BufferRef ids, Size first_count) except -1
+    cdef int trace(self, Batch batch) except -1
     cdef list side_values(self, Size which, Size side, bint whole)
     cdef list column(self, Size which)
     cdef bint overflows(self) except -1
     cdef object columns(self)
 
-cdef Encoding new_encoding(Recipe recipe, object first, object second, BufferRef ids, Size first_count)
+cdef Encoding new_encoding(Recipe recipe, object first, object second)

@@ -7,6 +7,7 @@ from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.cpython.list import PyList_New, PyList_SET_ITEM
 from cython.cimports.cpython.ref import Py_INCREF
 from cython.cimports.cpython.tuple import PyTuple_New, PyTuple_SET_ITEM
+from cython.cimports.tokcore._kernels.batch import Batch
 from cython.cimports.tokcore._kernels.chars import as_str, char_start, count_chars, read_char, utf8_of
 from cython.cimports.tokcore._kernels.framing import Template
 from cython.cimports.tokcore._kernels.lexicon import text_of
@@ -119,18 +120,19 @@ class Recipe:
 
 
 @cython.cfunc
-def new_encoding(recipe: Recipe, first: object, second: object, ids: BufferRef, first_count: Size) -> "Encoding":
-    """Each of `first` and `second` is a text or a tuple of words. With no `ids`, they are run now, traced."""
+def new_encoding(recipe: Recipe, first: object, second: object) -> "Encoding":
+    """Each of `first` and `second` is a text or a tuple of words. Call `take_ids` or `trace` next."""
     encoding: Encoding = Encoding.__new__(Encoding)
     encoding.recipe = recipe
     encoding.first = first
     encoding.second = second
-    if ids:
-        encoding.raw_ids = as_bytes(ids.data, ids.size)
-        recipe.template.measure(cython.address(encoding.frame), first_count, ids.size // 4 - first_count)
-    else:
-        encoding.trace()
     return encoding
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def trace_text(pipeline: Pipeline, batch: Batch | None, worker: Worker, text: object) -> cython.int:
+    return pipeline.run_traced(worker, text) if batch is None else batch.append_tokens(worker)
 
 
 def encoding_of(columns: table.Columns) -> "Encoding":
@@ -157,22 +159,32 @@ class Encoding:
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
-    def trace(self) -> cython.int:
-        """Run the texts again, keeping their tokens, which are followed in `traced` by their own spellings."""
+    def take_ids(self, ids: BufferRef, first_count: Size) -> cython.int:
+        self.raw_ids = as_bytes(ids.data, ids.size)
+        return self.recipe.template.measure(cython.address(self.frame), first_count, ids.size // 4 - first_count)
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def trace(self, batch: Batch | None) -> cython.int:
+        """Run the texts, or take them from a batch that has. In `traced`, their tokens' own spellings follow those."""
         pipeline: Pipeline = self.recipe.pipeline
         worker: Worker = pipeline.acquire()
         counts = cython.declare(Size[2])
         side: Size
         index: Size
+        at: Size
         try:
             worker.tokens.size = worker.surfaces.size = 0
             for side in range(2):
                 text = self.second if side else self.first
                 if isinstance(text, tuple):
                     for index in range(len(text)):
-                        pipeline.trace(worker, text[index], index)
+                        first: Size = worker.tokens.size // cython.sizeof(Token)
+                        trace_text(pipeline, batch, worker, text[index])
+                        for at in range(first, worker.tokens.size // cython.sizeof(Token)):
+                            cython.cast(TokenRef, worker.tokens.data)[at].word = index
                 elif text is not None:
-                    pipeline.trace(worker, text, -1)
+                    trace_text(pipeline, batch, worker, text)
                 counts[side] = worker.tokens.size // cython.sizeof(Token)
             if self.raw_ids is None:
                 self.raw_ids = as_bytes(cython.NULL, 4 * counts[1])
@@ -194,7 +206,7 @@ class Encoding:
     def side_values(self, which: Size, side: Size, whole: cython.bint) -> list:  # type: ignore[type-arg]
         """Return a traced column of the text or of its pair: as the model gave it if `whole`, else cut and trimmed."""
         if self.traced is None:
-            self.trace()
+            self.trace(None)
         self.recipe.asked += not self.asked
         self.asked = True
         traced: bytes = self.traced

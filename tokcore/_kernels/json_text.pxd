@@ -1,4 +1,3 @@
-from .memory cimport Memory
 from .structs cimport *
 
 cdef class JsonReader:
@@ -14,4 +13,4 @@ cdef class JsonReader:
 
 cdef int write_string(BufferRef out, Text text, Size length, int then) except -1
 cdef int write_number(BufferRef out, U64 number, int then) except -1
-cdef Memory close_json(Memory json, int closer)
+cdef int close_json(BufferRef out, int closer) except -1

@@ -10,7 +10,7 @@ import cython
 from cython.cimports.cpython.buffer import PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cython.cimports.libc.string import memcpy
 from cython.cimports.tokcore._kernels.chars import as_str, write_char
-from cython.cimports.tokcore._kernels.memory import Memory, extend, release, reserve
+from cython.cimports.tokcore._kernels.memory import extend, release, reserve
 from cython.cimports.tokcore._kernels.primitives import load64, lowest_bit, store64
 from cython.cimports.tokcore._kernels.structs import U8, U32, U64, BufferRef, Bytes, Size, Text
 
@@ -214,8 +214,8 @@ def write_number(out: BufferRef, number: U64, then: cython.int) -> cython.int:
 
 
 @cython.cfunc
-def close_json(json: Memory, closer: cython.int) -> Memory:
+@cython.exceptval(-1, check=False)
+def close_json(out: BufferRef, closer: cython.int) -> cython.int:
     """End an array or object in place of its last comma."""
-    json.buffer.size -= json.buffer.data[json.buffer.size - 1] == ord(",")
-    extend(cython.address(json.buffer), cython.address(closer), 1)
-    return json
+    out.size -= out.data[out.size - 1] == ord(",")
+    return extend(out, cython.address(closer), 1)

@@ -16,7 +16,6 @@ from cython.cimports.tokcore._kernels.structs import U32, U64, BufferRef, Bytes,
 
 GOLDEN_RATIO = cython.declare(U64, 0x9E3779B97F4A7C15)
 CACHE_LINE = cython.declare(Size, 64)
-HUGE_PAGE = cython.declare(Size, 2 << 20)
 WORTH_DISCARDING = cython.declare(Size, 1 << 20)
 
 # Making an int costs more than finding a token, so each small one is made once, when first needed.
@@ -89,9 +88,11 @@ def release(buffer: BufferRef) -> cython.void:
 class Memory:
     """Lends a buffer to Python, without a copy."""
 
-    def __cinit__(self, room: Size = 0) -> None:
-        if not reserve(cython.address(self.buffer), room):
-            raise MemoryError
+    def __cinit__(self) -> None:
+        extend(cython.address(self.buffer), b"", 0)
+
+    def write(self, data: bytes) -> None:
+        extend(cython.address(self.buffer), cython.cast(cython.p_char, data), len(data))
 
     def __dealloc__(self) -> None:
         release(cython.address(self.buffer))
@@ -106,7 +107,7 @@ class Memory:
 def allocate_table(size: Size) -> cython.p_void:
     """Return zeroed memory that starts a cache line and will be read at random, or NULL."""
     table: cython.p_void = cython.NULL
-    if posix_memalign(cython.address(table), HUGE_PAGE if size >= HUGE_PAGE else CACHE_LINE, size):
+    if posix_memalign(cython.address(table), CACHE_LINE, size):
         return cython.NULL
     if size > 1 << 16:
         prefetch_pages(table, size)

@@ -8,7 +8,7 @@ from cython.cimports.libc.string import memchr, memcmp, memmove
 from cython.cimports.tokcore._kernels.chars import as_str
 from cython.cimports.tokcore._kernels.json_text import JsonReader, close_json, write_string
 from cython.cimports.tokcore._kernels.lexicon import text_of
-from cython.cimports.tokcore._kernels.memory import Memory, extend, hash_bytes, release
+from cython.cimports.tokcore._kernels.memory import Memory, extend, hash_bytes, release, reserve
 from cython.cimports.tokcore._kernels.primitives import prefetch
 from cython.cimports.tokcore._kernels.structs import (
     NO_RANK,
@@ -137,9 +137,9 @@ class MergeList:
             )
         return record.value
 
-    def to_json(self) -> Memory:
-        json: Memory = Memory(24 * self.count)
+    def write(self, json: Memory) -> None:
         out: BufferRef = cython.address(json.buffer)
+        reserve(out, 20 * self.count)
         pairs: MergeRef = cython.cast(MergeRef, self.pairs.data)
         records = cython.declare(RecordRef[2 * 32])
         extend(out, b"[[", 2 if self.count else 1)
@@ -157,4 +157,4 @@ class MergeList:
             for at in range(count):
                 write_string(out, text_of(records[at]), records[at].length, NEXT_PAIR if at & 1 else ord(","))
         out.size -= self.count > 0
-        return close_json(json, ord("]"))
+        close_json(out, ord("]"))

@@ -18,4 +18,6 @@ cdef class Pipeline:
     cdef void feed(self, Worker worker, Text text, Size length) noexcept nogil
     cdef void settle(self, Worker worker) noexcept nogil
     cdef int run(self, Worker worker, object text) except -1
-    cdef int trace(self, Worker worker, object text, Size word) except -1
+    cdef void count_in_chars(self, Worker worker, Size first, Text text, Size length) noexcept nogil
+    cdef void trace(self, Worker worker, Text text, Size length) noexcept nogil
+    cdef int run_traced(self, Worker worker, object text) except -1

@@ -3,10 +3,11 @@
 from typing import Any
 
 import cython
-from cython.cimports.tokcore._kernels.chars import read_char, utf8_of
+from cython.cimports.tokcore._kernels.chars import count_chars, read_char, utf8_of
+from cython.cimports.tokcore._kernels.memory import reserve
 from cython.cimports.tokcore._kernels.shelf import CacheOwner, take_newest
 from cython.cimports.tokcore._kernels.steps import Step, Worker
-from cython.cimports.tokcore._kernels.structs import RELEASE_GIL_FROM, U32, U64, BufferRef, Origins, Size, Text, Token, TokenRef, U32s
+from cython.cimports.tokcore._kernels.structs import RELEASE_GIL_FROM, U32, U64, Origins, Size, Text, Token, TokenRef, U32s
 
 # What the steps may write in all for one text. A few dozen that each double it would otherwise fill any memory.
 MAX_GROWTH = cython.declare(Size, 256)
@@ -111,40 +112,53 @@ class Pipeline:
             self.settle(worker)
         else:
             with cython.nogil:
+                reserve(cython.address(worker.out), length * 5 // 4)  # what prose needs
                 self.feed(worker, data, length)
                 self.settle(worker)
         return worker.raise_failure() if worker.failed else 0
 
     @cython.cfunc
-    @cython.exceptval(-1, check=False)
-    def trace(self, worker: Worker, text: object, word: Size) -> cython.int:
-        """Append the tokens of `text`, with offsets in characters. If `word` is not -1, all belong to that word."""
-        first: Size = worker.tokens.size // cython.sizeof(Token)
-        worker.tracing = True
-        worker.word = 0
-        self.run(worker, text)
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def count_in_chars(self, worker: Worker, first: Size, text: Text, length: Size) -> cython.void:
+        """Turn the offsets of the worker's tokens from `first` on, which are of `text`, from bytes into characters."""
         tokens: TokenRef = cython.cast(TokenRef, worker.tokens.data)
-        length: Size = 0
-        data: Text = utf8_of(text, cython.address(length))
         chars: U32s = cython.NULL
         at: Size
-        if length > len(text):  # type: ignore[arg-type]
-            scratch: BufferRef = cython.address(worker.drafts[self.step_count].work)
-            chars = cython.cast(U32s, worker.room(scratch, 4 * length + 4))
-            if chars == cython.NULL:
-                return worker.raise_failure()
+        if count_chars(text, length) < length:
+            chars = cython.cast(U32s, worker.room(cython.address(worker.drafts[self.step_count].work), 4 * length + 4))
             count: U32 = 0
-            for at in range(length + 1):
-                count += at == length or data[at] & 0xC0 != 0x80
+            for at in range(length + 1 if chars else 0):
+                count += at == length or text[at] & 0xC0 != 0x80
                 chars[at] = count - 1
         for at in range(first, worker.tokens.size // cython.sizeof(Token)):
             if chars:
                 to_chars(tokens + at, chars, length)
             elif tokens[at].start < length < tokens[at].end:
                 tokens[at].end = tokens[at].start + 2
-            if word >= 0:
-                tokens[at].word = word
-        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def trace(self, worker: Worker, text: Text, length: Size) -> cython.void:
+        """Append the tokens of `text` to the worker's, with offsets in characters."""
+        first: Size = worker.tokens.size // cython.sizeof(Token)
+        worker.tracing = True
+        worker.word = 0
+        self.feed(worker, text, length)
+        self.count_in_chars(worker, first, text, length)
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def run_traced(self, worker: Worker, text: object) -> cython.int:
+        length: Size = 0
+        data: Text = utf8_of(text, cython.address(length))
+        if length < RELEASE_GIL_FROM:
+            self.trace(worker, data, length)
+        else:
+            with cython.nogil:
+                self.trace(worker, data, length)
+        return worker.raise_failure() if worker.failed else 0
 
     def process(self, text: Any, traced: bool) -> None:
         """Run one text, for the sake of a last step that keeps what it is given."""

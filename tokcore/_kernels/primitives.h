@@ -12,15 +12,13 @@ static inline uint32_t load32(const void *from) { uint32_t value; memcpy(&value,
 static inline void store64(void *to, uint64_t value) { memcpy(to, &value, 8); }
 static inline void prefetch(const void *address) { __builtin_prefetch(address); }
 
-/* Map all pages of a range in one call, as huge pages where they fit. That costs far less than a fault for each. */
+/* Map all pages of a range in one call, which costs less than a fault for each. Huge pages stall in some VMs. */
 #ifdef __linux__
 #include <sys/mman.h>
 #include <unistd.h>
 static inline void prefetch_pages(void *address, size_t size) {
     enum { POPULATE_WRITE = 23 }; /* older kernels refuse it, which does no harm */
-    void *first = (void *)((uintptr_t)address & ~(uintptr_t)4095);
-    if (size >= 2 << 20) madvise(first, size, MADV_HUGEPAGE);
-    madvise(first, size, POPULATE_WRITE);
+    madvise((void *)((uintptr_t)address & ~(uintptr_t)4095), size, POPULATE_WRITE);
 }
 
 /* Unmap the whole pages of a range, which the allocator may not do when the range is freed. */

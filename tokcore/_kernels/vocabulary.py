@@ -204,10 +204,10 @@ class Vocabulary:
         record: RecordRef = self.record_of(id_from(id))
         return as_str(text_of(record), record.length) if record else None
 
-    def ids_json(self) -> Memory:
+    def write_ids(self, json: Memory) -> None:
         """In the order of the ids. A token whose id another token has taken comes first, so that it loses again."""
-        json: Memory = Memory(self.lexicon.records.size)
         out: BufferRef = cython.address(json.buffer)
+        reserve(out, self.lexicon.records.size)
         extend(out, b"{", 1)
         record: RecordRef = self.lexicon.after(cython.NULL) if self.shares_ids else cython.NULL
         while record:
@@ -221,11 +221,11 @@ class Vocabulary:
             if record and record.value == id:
                 write_string(out, text_of(record), record.length, ord(":"))
                 write_number(out, id, ord(","))
-        return close_json(json, ord("}"))
+        close_json(out, ord("}"))
 
-    def scores_json(self) -> Memory:
-        json: Memory = Memory(self.lexicon.records.size + self.score_texts.size)
+    def write_scores(self, json: Memory) -> None:
         out: BufferRef = cython.address(json.buffer)
+        reserve(out, self.lexicon.records.size + self.score_texts.size)
         extend(out, b"[[", 2 if self.id_end else 1)
         score: Text = self.score_texts.data
         id: Size
@@ -241,7 +241,7 @@ class Vocabulary:
             out.size += width + 2
             score += width
         out.size -= self.id_end > 0
-        return close_json(json, ord("]"))
+        close_json(out, ord("]"))
 
 
 @cython.final
