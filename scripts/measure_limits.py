@@ -124,16 +124,13 @@ def words(kind: str, tokenizer: Tokenizer) -> Iterator[Figure]:
 
 
 def longest_wait_ms(action: Callable[[], object]) -> float:
-    """The longest that a signal would have had to wait at any moment of `action`.
-
-    It is the caller's CPU time, so that other programs on the machine do not count.
-    """
-    heard = [time.thread_time()]
-    signal.signal(signal.SIGALRM, lambda *_: heard.append(time.thread_time()))
+    """The longest that a signal would have had to wait at any moment of `action`."""
+    heard = [time.perf_counter()]
+    signal.signal(signal.SIGALRM, lambda *_: heard.append(time.perf_counter()))
     signal.setitimer(signal.ITIMER_REAL, 0.004, 0.004)
     result = action()
     signal.setitimer(signal.ITIMER_REAL, 0)
-    heard.append(time.thread_time())
+    heard.append(time.perf_counter())
     del result  # only now, since freeing it is no part of the call
     return 1000 * float(numpy.diff(heard).max())
 
@@ -141,9 +138,10 @@ def longest_wait_ms(action: Callable[[], object]) -> float:
 def interrupts(kind: str, tokenizer: Tokenizer) -> Iterator[Figure]:
     text = repeated("prose", 50 * MB)
     lines = text.splitlines()
-    tokenizer.encode_ids("Build the tables first.")
+    ids = tokenizer.encode_ids(text)
     actions: dict[str, Callable[[], object]] = {
         "50 MB to a list": lambda: tokenizer.encode_ids(text),
+        "its ids to text": lambda: tokenizer.decode(ids),
         "50 MB to an array": lambda: tokenizer.encode_batch_flat([text]),
         "its lines to lists": lambda: tokenizer.encode_batch_ids(lines),
         "its lines to encodings": lambda: tokenizer.encode_batch(lines),
@@ -160,7 +158,7 @@ def training_interrupts() -> Iterator[Figure]:
         tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
         tokenizer.train_from_iterator(texts)
 
-    corpora = {"50 MB of prose": [repeated("prose", 50 * MB)], "a million words": [distinct_words(0, MB)]}
+    corpora = {"50 MB of prose": [repeated("prose", 50 * MB)], "ten million words": [distinct_words(0, 10 * MB)]}
     for model in (models.BPE, models.WordPiece, models.WordLevel):
         for name, texts in corpora.items():
             yield Figure(f"{model.__name__}, {name}", longest_wait_ms(partial(train, model, texts)), "ms", 200)

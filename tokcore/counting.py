@@ -1,6 +1,7 @@
 """Count the words of a corpus as a tokenizer's model would see them."""
 
 from tokcore._kernels.batch import process_all
+from tokcore._kernels.lexicon import Lexicon
 from tokcore._kernels.sinks import LineSplitter, WordTally, total_counts
 from tokcore.cuts import CHARWISE
 from tokcore.planning import Step, cutting, plan
@@ -29,5 +30,6 @@ class WordCounter:
         self._splitter.enabled = True
         process_all(self._pipeline, tuple(bundles))
 
-    def counts(self) -> dict[str, int]:
-        return total_counts(self._pipeline.workers)
+    def counts(self) -> Lexicon:
+        totals: Lexicon = total_counts(self._pipeline.workers)
+        return totals

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from tokcore._kernels.framing import Padding, Template, Truncation
 from tokcore._kernels.columns import IDS, OFFSETS, SEQUENCE_IDS, Columns, merged
+from tokcore._kernels.framing import Padding, Template, Truncation
 from tokcore.component import Id, Json, camel_case, checked, snake_case
 from tokcore.processors import PostProcessor, Trim, trim_offsets
 

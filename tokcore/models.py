@@ -141,10 +141,12 @@ class Model(Component):
         return tokens_of(self._word_pipeline, sequence)
 
     def token_to_id(self, token: str) -> int | None:
-        return self._vocabulary.token_to_id(token)
+        id: int | None = self._vocabulary.token_to_id(token)
+        return id
 
     def id_to_token(self, id: int) -> str | None:
-        return self._vocabulary.id_to_token(id)
+        token: str | None = self._vocabulary.id_to_token(id)
+        return token
 
     def get_trainer(self) -> Any:
         from tokcore import trainers
@@ -173,7 +175,7 @@ def model_json(raw: Mapping[str, msgspec.Raw]) -> Json:
 
 
 class BPE(Model):
-    """`cache_capacity` bounds the words that each thread remembers; 0 runs the merge loop for every word."""
+    """`cache_capacity` bounds the words that are remembered; 0 runs the merge loop for every word."""
 
     dropout: Annotated[float, msgspec.Meta(ge=0, le=1)] | None
     unk_token: str | None
@@ -246,18 +248,11 @@ class BPE(Model):
         return super()._after(steps)
 
     def _step(self, byte_ids: Any = None) -> Step:
-        step = BpeStep(self._vocabulary, *self._unknown(self.unk_token), self.byte_fallback)
+        step = BpeStep(self._vocabulary, *self._unknown(self.unk_token), self.byte_fallback, self._reserved_flags())
         affixes = self.continuing_subword_prefix or "", self.end_of_word_suffix or ""
-        step.configure(
-            self._merges,
-            byte_ids,
-            *affixes,
-            self.unk_token is not None,
-            self.fuse_unk,
-            self.ignore_merges,
-            self.dropout or 0.0,
-            self._reserved_flags(),
-        )
+        has_unknown = self.unk_token is not None
+        step.set_merges(self._merges, byte_ids, *affixes, has_unknown, self.fuse_unk, self.dropout or 0.0)
+        step.configure(self.ignore_merges)
         return step
 
 
@@ -360,9 +355,9 @@ class Unigram(Model):
     def _step(self) -> Step:
         self._check_unk_id()
         complaint = "A character is not in the vocabulary, and the Unigram model has no unk_id."
-        step = UnigramStep(self._vocabulary, self.unk_id, complaint, self.byte_fallback)
+        step = UnigramStep(self._vocabulary, self.unk_id, complaint, self.byte_fallback, self._reserved_flags())
         lowest = self._derive("lowest score", lambda: lowest_score(self._vocabulary))
-        step.configure(self._trie, lowest, self._float32, self._reserved_flags())
+        step.configure(self._trie, lowest, self._float32)
         marks = self._derive("marks", lambda: lone_marks(self._vocabulary))
         step.mark_ids = {byte: id for byte, id in marks.items() if id != self.unk_id and id not in self._reserved}
         return cutting(step, separates=Cut.BEFORE_LAST_MARK)

@@ -3,6 +3,7 @@
 from typing import Any, TypeVar
 
 from tokcore._kernels.chunks import ChunkCache
+from tokcore._kernels.cutter import Cutter
 from tokcore._kernels.pipeline import Pipeline
 from tokcore._kernels.sinks import WordTracer
 from tokcore._kernels.splitting import Splitter
@@ -36,9 +37,11 @@ def plan(steps: list[Step], max_cache_slots: int = 0, random: bool = False) -> P
         if of_either_sort(kinds) & Cut.BEFORE_SPACE and index > max(positional, default=-1):
             cache_at, cache_kinds = index, of_either_sort(kinds)
     if cache_at is not None and max_cache_slots and not needs_origins:
-        steps[-1].shares_chunks = cache_at == len(steps) - 2 and isinstance(steps[-2], Splitter) and steps[-1].byte_level
+        steps[-1].shares_chunks = (
+            cache_at == len(steps) - 2 and isinstance(steps[-2], Splitter) and steps[-1].byte_level
+        )
         sees_input = not any(step.rewrites for step in steps[:cache_at])
-        steps = [*steps[:cache_at], ChunkCache(cache_kinds, steps[-1].mark_ids, sees_input), *steps[cache_at:]]
+        steps = [*steps[:cache_at], ChunkCache(Cutter(cache_kinds, steps[-1].mark_ids), sees_input), *steps[cache_at:]]
     divisible = bool(of_either_sort(kinds) & Cut.BETWEEN_WORDS) and not positional
     return Pipeline(steps, max_cache_slots, needs_origins, divisible, random)
 

@@ -5,8 +5,8 @@ from typing import Any, Literal, Self
 
 import msgspec
 
-from tokcore._kernels.encoding import Encoding, columns_of, encoding_of, trimmed
 from tokcore._kernels.columns import OFFSETS, TOKENS, TYPE_IDS, Columns, merged
+from tokcore._kernels.encoding import Encoding, columns_of, encoding_of, trimmed
 from tokcore.component import Component, Id, Json, Members, checked
 from tokcore.errors import FormatError
 

@@ -4,12 +4,13 @@ import heapq
 import operator
 import sys
 import warnings
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from tokcore import AddedToken, models
 from tokcore._kernels.learner import Learner
+from tokcore._kernels.lexicon import Lexicon
 from tokcore.errors import TokcoreError
 from tokcore.progress import progress
 
@@ -53,7 +54,7 @@ class Trainer:
     def _progress_style(self) -> str:
         return "bar" if self.show_progress else "silent"
 
-    def _train(self, counts: dict[str, int], old: Any) -> models.Model:
+    def _train(self, counts: Lexicon, old: Any) -> models.Model:
         """Return a model learned from `counts`, with those settings of `old` that training does not decide."""
         raise NotImplementedError
 
@@ -61,14 +62,10 @@ class Trainer:
 class WordLevelTrainer(Trainer):
     """Keeps the most frequent words."""
 
-    def _train(self, counts: dict[str, int], old: models.WordLevel) -> models.Model:
-        words_by_count = defaultdict(list)
-        for word, count in counts.items():
-            words_by_count[count].append(word)
+    def _train(self, counts: Lexicon, old: models.WordLevel) -> models.Model:
         tokens = [token.content for token in self.special_tokens][: self.vocab_size]
-        for count in sorted(words_by_count, reverse=True):
-            if count >= self.min_frequency:
-                tokens += heapq.nsmallest(self.vocab_size - len(tokens), words_by_count[count])
+        frequent = ((-count, word) for word, count in counts.items() if count >= self.min_frequency)
+        tokens += [word for _, word in heapq.nsmallest(min(self.vocab_size - len(tokens), len(counts)), frequent)]
         return models.WordLevel({token: token_id for token_id, token in enumerate(tokens)}, unk_token=old.unk_token)
 
 
@@ -90,7 +87,7 @@ class _MergeTrainer(Trainer):
         self.continuing_subword_prefix = continuing_subword_prefix
         self.end_of_word_suffix = end_of_word_suffix
 
-    def _learn(self, counts: dict[str, int], max_length: int | None) -> tuple[dict[str, int], list[tuple[str, str]]]:
+    def _learn(self, counts: Lexicon, max_length: int | None) -> tuple[dict[str, int], list[tuple[str, str]]]:
         prefix, suffix = self.continuing_subword_prefix or "", self.end_of_word_suffix or ""
         try:
             learner = Learner(counts)
@@ -137,7 +134,7 @@ class BpeTrainer(_MergeTrainer):
     def _progress_style(self) -> str:
         return self.progress_format if self.progress_format in ("json", "silent") else super()._progress_style()
 
-    def _train(self, counts: dict[str, int], old: models.BPE) -> models.Model:
+    def _train(self, counts: Lexicon, old: models.BPE) -> models.Model:
         self._word_count = len(counts)
         vocab, merges = self._learn(counts, self.max_token_length)
         return models.BPE(
@@ -159,7 +156,7 @@ class WordPieceTrainer(_MergeTrainer):
     def __init__(self, *, continuing_subword_prefix: str | None = "##", **shared: Any) -> None:
         super().__init__(continuing_subword_prefix=continuing_subword_prefix, **shared)
 
-    def _train(self, counts: dict[str, int], old: models.WordPiece) -> models.Model:
+    def _train(self, counts: Lexicon, old: models.WordPiece) -> models.Model:
         prefix = self.continuing_subword_prefix
         return models.WordPiece(
             self._learn(counts, None)[0],

@@ -93,7 +93,7 @@ class Training:
     def _words(self, texts: list[str]) -> dict[str, int]:
         counter = self.tokenizer._word_counter()
         counter.add(texts)
-        return counter.counts()
+        return counter.counts().to_dict()
 
 
 def _checked_trainer(tokenizer: Tokenizer, trainer: Trainer | None) -> Trainer:

@@ -28,7 +28,7 @@ STAGES = {
 }
 COLUMNS = ["ids", "tokens", "offsets", "word_ids", "type_ids", "sequence_ids", "attention_mask", "special_tokens_mask"]
 # Around the sizes at which kernels change method: vector widths, cache keys, the merge heap, tasks and threads.
-LENGTHS = [7, 15, 16, 17, 31, 33, 63, 64, 65, 130, 260, 520, 1100, 2100, 4200]
+LENGTHS = [7, 15, 16, 17, 31, 33, 63, 64, 65, 130, 260, 520, 1100, 2100, 4200, 9000]
 THREADED_LENGTH = 110_000
 PATTERN_PARTS = [*"()[]{}|*+?^$.-,&:<>=!#\\ a1é", "(?:", "(?i)", "(?<=", "(?!", "(?<n>", "[[:alpha:]]", "{2,3}", "L}"]
 PATTERN_PARTS += [r"\k<n>", r"\1", r"\p{", r"\x{", r"\u", r"\h", r"\R"]
@@ -57,6 +57,8 @@ def random_tokenizer(rng, drawn):
     if byte_level := rng.random() < 0.3:
         split = pre_tokenizers.Split(Regex(rng.choice([*SPLIT_PATTERNS.values()])), "isolated")
         tokenizer.pre_tokenizer = pre_tokenizers.Sequence([split, pre_tokenizers.ByteLevel(False, use_regex=False)])
+    elif rng.random() < 0.2:
+        tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
     added = [built(components.added_token(rng)) for _ in range(rng.choice([0, 1, 2, 4]))]
     texts = [*drawn, *(random_text(rng, [token.content for token in added] * 2) for _ in range(5))]
     words = texts

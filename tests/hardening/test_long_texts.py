@@ -14,7 +14,7 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_runs_have_the_oracles_ids_on_every_path(kind, tokenizer_of):
-    texts = [run_of(name, 30_000) for name in RUNS]
+    texts = [run_of(name, 70_000) for name in RUNS]
     oracle = tokenizers.Tokenizer.from_str(tokenizer_json(kind))
     expected = [encoding.ids for encoding in oracle.encode_batch_fast(texts)]
     assert assert_paths_agree(tokenizer_of(kind), texts) == expected
@@ -41,9 +41,14 @@ def test_a_text_that_cannot_be_divided_keeps_its_place_in_a_batch(tokenizer_of):
 @on_linux
 @pytest.mark.parametrize("name", ["code", "multilingual"])
 @pytest.mark.parametrize("kind", ["llama3", "bert", "t5"])
-def test_a_flat_array_takes_at_most_twice_the_text_beyond_itself(kind, name, tokenizer_of, monkeypatch):
-    monkeypatch.setenv("TOKENIZERS_PARALLELISM", "false")  # a cache for each of many cores would outweigh this text
+def test_a_flat_array_takes_at_most_twice_the_text_beyond_itself(kind, name, tokenizer_of):
     assert extra_memory(tokenizer_of(kind), repeated(name, 30_000_000)) <= 2
+
+
+@on_linux
+@pytest.mark.parametrize("kind", ["gpt2", "unsplit-bpe", "t5"])
+def test_one_huge_word_takes_no_more(kind, tokenizer_of):
+    assert extra_memory(tokenizer_of(kind), run_of("letter", 10_000_000)) <= 2
 
 
 @on_linux

@@ -53,6 +53,18 @@ def test_threads_get_right_answers_while_caches_are_cleared(kind, tokenizer_of, 
     assert all(pool.map(work, range(4)))
 
 
+@pytest.mark.parametrize("capacity", [1, 64, 5000, 300_000])
+@pytest.mark.parametrize("kind", ["llama3", "t5"])
+def test_threads_share_a_cache_while_it_grows_and_starts_afresh(kind, capacity, tokenizer_of, corpus, pool):
+    texts = [corpus("multilingual")[start : start + 60_000] for start in range(0, 960_000, 60_000)]
+    tokenizer = copy.deepcopy(tokenizer_of(kind))
+    tokenizer.model._resize_cache(0)
+    expected = tokenizer.encode_batch_ids(texts)
+    tokenizer.model._resize_cache(capacity)
+    same = list(pool.map(tokenizer.encode_ids, texts * 2)) == expected * 2
+    assert same
+
+
 def test_threads_see_each_added_token_whole_or_not_at_all(small, pool):
     names = [f"<{number}>" for number in range(150)]
     finished = Event()

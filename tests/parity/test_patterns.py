@@ -29,7 +29,7 @@ SYNTAX = r"""
     a{1,2}+ a{2}?b a{,2} a{,} a{3,1}a a{1,2}? a** a+?+ a*+a a?+a { a{ a{x} } ]
     ^ $ ^a|b$ \A \z \Z \s+$ ^\s* . (?m). (?m:.)(?-m:.) \b \B \w+\b \R \N \O a\Kb \Ga (*FAIL)|a
     |a a| a* a*? \s* (?=a) (?<=a+)b (?<!a|bc)b (?>a|ab)c (a)?(?(1)b|c) (a|b\g<1>)
-    (a)\1 (?<n>.)\k<n> (?'n'.)\k'n' (.)\k<-1> (?i)(a)\1 a(?#c)+ (?x)a#c
+    (a)\1{2} (?:ab?){2} (?:a*b){2,3} (a)\1 (?<n>.)\k<n> (?'n'.)\k'n' (.)\k<-1> (?i)(a)\1 a(?#c)+ (?x)a#c
     \w [\w] \W [\W] [^\w] \d \h \H \s (?W)\w (?W)\b (?D)\d (?S)\s (?P)[[:alpha:]] (?P)\p{Alpha} (?W)[^\W]
     \pL \p{^L} \P{^L} \p{han} \p{Uppercase_Letter} \p{InBasicLatin} [[:punct:]] \p{Punct} [[:^alpha:]] [:alpha:]
     a(?i)b|c (?i:a)b (?i)a(?-i)b (?i)\p{Lu} (?i)[\p{Lu}] (?i)[^a] (?i)[[^a]] (?i)ss (?i)ß (?i)[ß] (?i)i (?i)sss
@@ -95,9 +95,8 @@ def random_pattern(rng, depth=0):
             return rng.choice(["^", "$", r"\b", r"\B", r"\z", r"(?=\s)", r"(?!\S)", "(?<=a)", r"(?<!\w)"])
         if kind < 0.3 and depth < 2:
             group = f"{rng.choice(['(', '(?:', '(?>', '(?m:'])}{random_pattern(rng, depth + 1)})"
-            # Whether an empty pass ends a counted repeat depends on the size of Oniguruma's compiled code, which
-            # tokcore does not follow. So what is counted here takes at least one character.
-            return rng.choice([group, group, group + "?", group + "*", group + "+", f"(?:.{group}){{2}}"])
+            counted = rng.choice([group, f"(?:.{group})"]) + rng.choice(["{2}", "{1,3}"])
+            return rng.choice([group, group, group + "?", group + "*", group + "+", counted])
         atom = random_set(rng) if kind < 0.5 else rng.choice([*CLASSES, *"aabb  .", r"\n", "(?i:ab)", "(?i:[a-c])"])
         return atom + rng.choice(["", "", "", "?", "*", "+", "+", "*?", "+?", "++", "?+", "{2}", "{1,2}", "{1,2}+"])
 
@@ -110,6 +109,11 @@ def test_random_patterns():
         try:
             tokenizers.Regex(pattern)
         except Exception:  # A group that holds only an assertion may not be repeated.
+            continue
+        try:
+            compile_pattern(pattern)
+        except FormatError as error:
+            assert "a count on something that can match nothing" in str(error)
             continue
         # Short texts, since nested repeats take exponential time in both engines.
         assert_same_matches(pattern, [random_text(rng)[:8] for _ in range(20)])
@@ -133,11 +137,13 @@ def test_invalid_pattern_is_refused_by_both(pattern):
     ("pattern", "cause"),
     [
         ("(?~ab)", "does not support"),
+        ("(?:a*|b){2}", "can match nothing"),
+        ("(?:a|(?=b)c?){1,3}", "can match nothing"),
         (r"\X", "does not support"),
         ("((a{1000}){1000}){1000}", "multiply"),
         ("(" * 5000 + ")" * 5000, "nested too deeply"),
     ],
-    ids=["absent", "segment", "counts", "depth"],
+    ids=["absent", "empty pass", "empty look-ahead", "segment", "counts", "depth"],
 )
 def test_pattern_past_our_limits_is_refused(pattern, cause):
     with pytest.raises(FormatError, match=cause):

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 import tokcore
 from tokcore import trainers, training
+from tokcore._kernels.lexicon import Lexicon
 from tokcore.errors import TokcoreError
 
 TRAINERS = {"BPE": "BpeTrainer", "WordPiece": "WordPieceTrainer", "WordLevel": "WordLevelTrainer"}
@@ -127,7 +128,9 @@ def test_training_keeps_settings_normalizes_and_sees_added_tokens(lines):
 
 
 def test_counts_do_not_overflow():
-    model = trainers.BpeTrainer(vocab_size=5)._train({"ab": 3, "cd": 2**40}, tokcore.models.BPE())
+    counts = Lexicon()
+    counts["ab"], counts["cd"] = 3, 2**40
+    model = trainers.BpeTrainer(vocab_size=5)._train(counts, tokcore.models.BPE())
     assert model.token_to_id("cd") == 4
 
 

@@ -158,8 +158,8 @@ class Batch:
         self.traced = traced
         self.pipeline = pipeline
         self.texts = texts
-        self.helpers = []
-        self.copies = []
+        self.helpers = []  # type: list[Helper]
+        self.copies = []  # type: list[bytes]
         for text in texts:
             self.total_chars += len(text) if isinstance(text, str) else 0
         wanted: Size = 1 if pipeline.needs_gil else self.total_chars // BYTES_PER_THREAD
@@ -167,7 +167,9 @@ class Batch:
         threads: Size = max(min(wanted, cores), 1)
         self.task_bytes = MOST_TASK_BYTES
         if threads > 1:
-            self.task_bytes = min(max(self.total_chars // threads // TASKS_PER_THREAD, LEAST_TASK_BYTES), MOST_TASK_BYTES)
+            self.task_bytes = min(
+                max(self.total_chars // threads // TASKS_PER_THREAD, LEAST_TASK_BYTES), MOST_TASK_BYTES
+            )
         self.divide()
         self.worker = pipeline.acquire()
         try:

@@ -25,7 +25,7 @@ def as_array(memory: Memory, typestr: str) -> Any:
     import numpy
 
     shrink(cython.address(memory.buffer))
-    return numpy.frombuffer(memory, typestr)  # type: ignore[call-overload]
+    return numpy.frombuffer(memory, typestr)
 
 
 @cython.cfunc
@@ -267,7 +267,9 @@ class TokenizerCalls:
         try:
             row: BufferRef = cython.address(batch.worker.row)
             # A large array gets all the room that it may need, so that it is never moved. Unwritten room costs nothing.
-            reserve(cython.address(ids.buffer), batch.total_bytes * (4 if batch.total_bytes > LARGE_BATCH else 1) * 9 // 8)
+            reserve(
+                cython.address(ids.buffer), batch.total_bytes * (4 if batch.total_bytes > LARGE_BATCH else 1) * 9 // 8
+            )
             for _ in range(len(items)):
                 if before is not None:
                     extend(cython.address(ids.buffer), cython.cast(cython.p_char, before), len(before))

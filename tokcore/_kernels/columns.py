@@ -71,14 +71,18 @@ class Columns:
         return end_to_end([])
 
     @classmethod
-    def of_text(cls, ids: list[int], type_id: int, tokens: list[str], words: list[Any], offsets: list[Span]) -> "Columns":
+    def of_text(
+        cls, ids: list[int], type_id: int, tokens: list[str], words: list[Any], offsets: list[Span]
+    ) -> "Columns":
         count: Size = len(ids)
         return made([ids, [type_id] * count, tokens, words, offsets, [0] * count, [1] * count], {}, [])
 
     @classmethod
     def of_specials(cls, ids: list[int], tokens: list[str], type_id: int) -> "Columns":
         count: Size = len(ids)
-        return made([ids, [type_id] * count, tokens, [None] * count, [(0, 0)] * count, [1] * count, [1] * count], {}, [])
+        return made(
+            [ids, [type_id] * count, tokens, [None] * count, [(0, 0)] * count, [1] * count, [1] * count], {}, []
+        )
 
     def __len__(self) -> int:
         return len(self.lists[0])
@@ -92,7 +96,6 @@ class Columns:
             values[start:end] = [sequence] * (end - start)
         return values
 
-    @cython.ccall
     def replaced(self, which: Size, values: list[Any]) -> "Columns":
         lists: list[Any] = self.lists[:]
         lists[which] = values
@@ -101,7 +104,6 @@ class Columns:
     def filled(self, which: Size, value: Any) -> "Columns":
         return self.replaced(which, [value] * len(self))
 
-    @cython.ccall
     def with_overflowing(self, overflowing: list["Columns"]) -> "Columns":
         return made(self.lists, self.ranges, overflowing)
 
@@ -189,7 +191,11 @@ class Columns:
 def merged(parts: list[Columns], growing_offsets: bool = False) -> Columns:
     part: Columns
     with_overflow = [index for index, part in enumerate(parts) if part.overflowing]
-    if growing_offsets or len(with_overflow) > 1 or any([window.overflowing for part in parts for window in part.overflowing]):
+    if (
+        growing_offsets
+        or len(with_overflow) > 1
+        or any(window.overflowing for at in with_overflow for window in parts[at].overflowing)
+    ):
         whole: Columns = end_to_end([])
         for part in parts:
             whole = whole.joined(part, growing_offsets)

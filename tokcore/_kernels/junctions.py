@@ -15,9 +15,9 @@ from cython.cimports.tokcore._kernels.primitives import lowest_bit
 from cython.cimports.tokcore._kernels.structs import (
     ASCII_END,
     U8,
-    Bytes,
     U32,
     U64,
+    Bytes,
     Edges,
     EdgesRef,
     MergeRef,

@@ -11,9 +11,12 @@ from collections.abc import Callable
 import cython
 from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.libc.stdlib import free, realloc
+from cython.cimports.tokcore._kernels.chars import count_chars, read_char
 from cython.cimports.tokcore._kernels.learner_structs import Candidate, Pair, Slot, Tally
+from cython.cimports.tokcore._kernels.lexicon import Lexicon, text_of
 from cython.cimports.tokcore._kernels.memory import zeroed
 from cython.cimports.tokcore._kernels.primitives import prefetch
+from cython.cimports.tokcore._kernels.structs import Char, RecordRef, Text
 
 NONE = cython.declare(cython.int, -1)
 # A letter is a code point, shifted left, with flags for its place in the word.
@@ -90,12 +93,12 @@ class Learner:
     steps: cython.int
     in_words: set[int]  # Those ids of the starting vocabulary that occur in a word.
 
-    def __init__(self, counts: dict[str, int]) -> None:
-        word: str
-        character: cython.Py_UCS4
+    def __init__(self, counts: Lexicon) -> None:
         size: cython.Py_ssize_t = 1
-        for word in counts:
-            size += len(word) + 1
+        word: RecordRef = counts.after(cython.NULL)
+        while word:
+            size += count_chars(text_of(word), word.length) + 1
+            word = counts.after(word)
             self.step()
         if size > MAX_SLOTS:
             raise OverflowError(f"the distinct words hold {size:,} characters, and the limit is {MAX_SLOTS:,}")
@@ -104,20 +107,25 @@ class Learner:
         self.scratch = cython.cast(cython.p_int, zeroed(size * cython.sizeof(cython.int)))
         self.slots[0].symbol = NONE
         at: cython.int = 1
-        weight: cython.longlong
-        for word, weight in counts.items():
+        word = counts.after(cython.NULL)
+        while word:
             flags: cython.int = 0
-            for character in word:
-                letter: cython.int = cython.cast(cython.int, character) << FLAG_BITS
+            text: Text = text_of(word)
+            end: Text = text + word.length
+            while text < end:
+                char: Char = read_char(text)
+                text += char.width
+                letter: cython.int = char.code << FLAG_BITS
                 self.letter_limit = max(self.letter_limit, letter + (1 << FLAG_BITS))
                 self.slots[at].symbol = letter | flags
-                self.slots[at].weight = weight
+                self.slots[at].weight = word.value
                 flags = CONTINUES
                 at += 1
                 self.step()
             self.slots[at - 1].symbol |= ENDS
             self.slots[at].symbol = NONE
             at += 1
+            word = counts.after(word)
         self.slot_count = at
 
     def __dealloc__(self) -> None:
@@ -376,6 +384,7 @@ class Learner:
             highest: cython.longlong = 0
             for pair in range(self.pair_count):
                 highest = max(highest, self.pairs[pair].count)
+                self.step()
             self.floor = max(min_count, (highest + 1) // 2)
             for pair in range(self.pair_count):
                 self.offer(pair)

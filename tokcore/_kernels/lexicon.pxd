@@ -6,7 +6,7 @@ cdef class Lexicon:
     cdef Buffer records
     cdef U64s slots
     cdef int shift
-    cdef readonly Size count
+    cdef Size count
     cdef bint make_room(self, Size count) noexcept nogil
     cdef void expect(self, U64 hashed, bint slot_is_loaded) noexcept nogil
     cdef RecordRef find(self, U64 hashed, Text text, Size length) noexcept nogil

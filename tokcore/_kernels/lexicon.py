@@ -3,11 +3,13 @@
 Callers pass a text's `hash_bytes` with it, so that they can `expect` it first.
 """
 
+from collections.abc import Iterator
+
 import cython
 from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memcmp, memcpy
 from cython.cimports.tokcore._kernels.chars import as_str
-from cython.cimports.tokcore._kernels.memory import allocate_table, release, reserve
+from cython.cimports.tokcore._kernels.memory import allocate_table, hash_bytes, release, reserve
 from cython.cimports.tokcore._kernels.primitives import prefetch
 from cython.cimports.tokcore._kernels.structs import RECORD_HEADER, U64, Bytes, RecordRef, Size, Text, U64s
 
@@ -140,10 +142,22 @@ class Lexicon:
         place: Bytes = cython.cast(Bytes, record) + record_size(record.length) if record else self.records.data
         return cython.cast(RecordRef, place) if place < self.records.data + self.records.size else cython.NULL
 
-    def to_dict(self) -> dict[str, int]:
-        entries = {}
+    def __len__(self) -> int:
+        return self.count
+
+    def __setitem__(self, word: str, value: U64) -> None:
+        text: bytes = word.encode()
+        record: RecordRef = self.insert(hash_bytes(text, len(text)), text, len(text))
+        if record == cython.NULL:
+            raise MemoryError
+        record.value = value
+
+    def items(self) -> Iterator[tuple[str, int]]:
+        """Needs that nothing is inserted meanwhile."""
         record: RecordRef = self.after(cython.NULL)
         while record:
-            entries[as_str(text_of(record), record.length)] = record.value
+            yield as_str(text_of(record), record.length), record.value
             record = self.after(record)
-        return entries
+
+    def to_dict(self) -> dict[str, int]:
+        return dict(self.items())

@@ -1,5 +1,6 @@
 """Growable buffers, hashing, and the way from C arrays to Python lists."""
 
+import os
 from typing import Any
 
 import cython
@@ -11,10 +12,19 @@ from cython.cimports.cpython.ref import Py_INCREF
 from cython.cimports.libc.stdlib import calloc, free, realloc
 from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.posix.stdlib import posix_memalign
-from cython.cimports.tokcore._kernels.primitives import Py_SET_REFCNT, PySequence_Fast_ITEMS, discard_pages, load32, load64, prefetch_pages
+from cython.cimports.tokcore._kernels.primitives import (
+    Py_SET_REFCNT,
+    PySequence_Fast_ITEMS,
+    discard_pages,
+    load32,
+    load64,
+    prefetch_pages,
+)
 from cython.cimports.tokcore._kernels.structs import U32, U64, BufferRef, Bytes, Size, Text, U32s, ViewRef
 
 GOLDEN_RATIO = cython.declare(U64, 0x9E3779B97F4A7C15)
+# Unknown to whoever made a file, who could otherwise fill it with keys that collide.
+SEED = cython.declare(U64, int.from_bytes(os.urandom(8)))
 CACHE_LINE = cython.declare(Size, 64)
 WORTH_DISCARDING = cython.declare(Size, 1 << 20)
 
@@ -139,9 +149,16 @@ def load_few(data: Text, size: Size) -> U64:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
+def hash_seed() -> U64:
+    return SEED
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
 def hash_bytes(data: Text, size: Size) -> U64:
     """Hash any bytes. The high bits are the best mixed."""
-    mixed: U64 = size * GOLDEN_RATIO
+    mixed: U64 = size * GOLDEN_RATIO + SEED
     at: Size = 0
     while at + 8 < size:
         mixed = (mixed ^ load64(data + at)) * GOLDEN_RATIO

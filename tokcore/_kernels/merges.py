@@ -5,7 +5,7 @@ from typing import Any
 
 import cython
 from cython.cimports.libc.stdlib import free
-from cython.cimports.tokcore._kernels.memory import allocate_table, zeroed
+from cython.cimports.tokcore._kernels.memory import allocate_table, hash_seed, zeroed
 from cython.cimports.tokcore._kernels.merge_list import MergeList
 from cython.cimports.tokcore._kernels.primitives import least_of_16, prefetch
 from cython.cimports.tokcore._kernels.steps import Worker
@@ -40,6 +40,7 @@ from cython.cimports.tokcore._kernels.structs import (
 )
 from cython.cimports.tokcore._kernels.vocabulary import Vocabulary
 
+SEED = cython.declare(U64, hash_seed())
 FIRST_MIX = cython.declare(U64, 0x9E3779B97F4A7C15)
 SECOND_MIX = cython.declare(U64, 0xD6E8FEB86659FD93)
 RULES_AHEAD = cython.declare(Size, 32)
@@ -66,7 +67,7 @@ def pair_of(left: U64, right: U64) -> U64:
 @cython.nogil
 @cython.exceptval(check=False)
 def hash_of(pair: U64) -> U32:
-    return pair * FIRST_MIX >> 32
+    return (pair ^ SEED) * FIRST_MIX >> 32
 
 
 @cython.cfunc

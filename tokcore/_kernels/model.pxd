@@ -5,6 +5,8 @@ from .vocabulary cimport Vocabulary
 cdef class ModelStep(Step):
     cdef readonly Vocabulary vocabulary
     cdef public dict mark_ids  # for Cut.BEFORE_LAST_MARK
+    cdef bytes reserved
+    cdef Text reserved_flags
     cdef Size unknown
     cdef str no_unknown
     cdef Size[256] fallback_ids

@@ -31,13 +31,24 @@ from cython.cimports.tokcore._kernels.vocabulary import Vocabulary
 @cython.cclass
 class ModelStep(Step):
     def __init__(
-        self, vocabulary: Vocabulary, unknown: int | None, no_unknown: str, byte_fallback: bool = False
+        self,
+        vocabulary: Vocabulary,
+        unknown: int | None,
+        no_unknown: str,
+        byte_fallback: bool = False,
+        reserved: bytes | None = None,
     ) -> None:
-        """`no_unknown` is the complaint for when the id of the unknown token is needed and there is none."""
+        """`no_unknown` is the complaint for when the id of the unknown token is needed and there is none.
+
+        `reserved` has a byte for each id, which is 1 if text must not match it.
+        """
+        self.reserved = reserved
+        if reserved is not None:
+            self.reserved_flags = reserved
         self.vocabulary = vocabulary
         self.unknown = -1 if unknown is None else unknown
         self.no_unknown = no_unknown
-        self.mark_ids = {}
+        self.mark_ids = {}  # type: dict[int, int]
         for byte in range(256):
             id = vocabulary.token_to_id(f"<0x{byte:02X}>") if byte_fallback else None
             self.fallback_ids[byte] = -1 if id is None else id

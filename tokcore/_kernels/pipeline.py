@@ -7,7 +7,17 @@ from cython.cimports.tokcore._kernels.chars import count_chars, read_char, utf8_
 from cython.cimports.tokcore._kernels.memory import reserve
 from cython.cimports.tokcore._kernels.shelf import CacheOwner, take_newest
 from cython.cimports.tokcore._kernels.steps import Step, Worker
-from cython.cimports.tokcore._kernels.structs import RELEASE_GIL_FROM, U32, U64, Origins, Size, Text, Token, TokenRef, U32s
+from cython.cimports.tokcore._kernels.structs import (
+    RELEASE_GIL_FROM,
+    U32,
+    U64,
+    Origins,
+    Size,
+    Text,
+    Token,
+    TokenRef,
+    U32s,
+)
 
 # What the steps may write in all for one text. A few dozen that each double it would otherwise fill any memory.
 MAX_GROWTH = cython.declare(Size, 256)
@@ -43,13 +53,14 @@ class Pipeline:
         self.needs_origins = needs_origins
         self.divisible = divisible
         self.random = random
-        self.needs_gil = any([step.needs_gil for step in steps])
+        self.needs_gil = any(each.needs_gil for each in steps)
         self.clear_cache()
 
     def clear_cache(self) -> None:
         """Calls that are under way keep their workers, and those the old cache."""
         owner = CacheOwner(self.max_cache_slots) if self.max_cache_slots else None
-        self.workers, self.cache_owner = [], owner
+        self.cache_owner = owner
+        self.workers = []  # type: list[Worker]
 
     @cython.cfunc
     def acquire(self) -> Worker:

@@ -123,7 +123,7 @@ class CharsMap:
             self.inert[byte] = place == NO_MATCH or (place == ONLY_A_PREFIX and byte != ord("\r"))
 
     def keeps_visible_ascii(self) -> bool:
-        return all([self.inert[byte] for byte in range(ord("!"), ord("~") + 1)])
+        return all(self.inert[byte] for byte in range(ord("!"), ord("~") + 1))
 
     def starts_key(self, text: str) -> bool:
         encoded: bytes = text.encode()

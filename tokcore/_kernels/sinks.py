@@ -4,7 +4,7 @@ import cython
 from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.libc.string import memchr
 from cython.cimports.tokcore._kernels.chars import as_str
-from cython.cimports.tokcore._kernels.lexicon import text_of
+from cython.cimports.tokcore._kernels.lexicon import Lexicon, text_of
 from cython.cimports.tokcore._kernels.memory import hash_bytes
 from cython.cimports.tokcore._kernels.steps import Step, Worker
 from cython.cimports.tokcore._kernels.structs import U32, Origins, RecordRef, Size, Text
@@ -77,15 +77,19 @@ class LineSplitter(Step):
             start = end
 
 
-def total_counts(workers: list[Worker]) -> dict[str, int]:
-    """Add up what WordTally has counted on each thread."""
-    totals: dict[str, int] = {}
+def total_counts(workers: list[Worker]) -> Lexicon:
+    """Add what WordTally has counted on the other threads to the first's counts, and return those."""
+    totals: Lexicon = cython.cast(Worker, workers[0]).counts if workers else Lexicon()
     worker: Worker
-    for worker in workers:
+    for worker in workers[1:]:
         record: RecordRef = worker.counts.after(cython.NULL)
         while record:
-            word = as_str(text_of(record), record.length)
-            totals[word] = totals.get(word, 0) + record.value
+            text: Text = text_of(record)
+            total: RecordRef = totals.insert(hash_bytes(text, record.length), text, record.length)
+            if total == cython.NULL:
+                raise MemoryError
+            total.value += record.value
             record = worker.counts.after(record)
             PyErr_CheckSignals()
+        worker.counts = Lexicon()
     return totals

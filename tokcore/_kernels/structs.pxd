@@ -94,6 +94,10 @@ cdef struct Cache:
     int shift
 ctypedef Cache *CacheRef
 
+cdef enum:
+    CUT_STRIDE = 61  # a block of 64 bytes, less those that its cuts look back and ahead at
+    LAST_MARK = 0x80  # flags a chunk of one byte, none of which has this bit otherwise
+
 # What a cache key stands for. A traced run adds TRACED.
 cdef enum:
     CHUNK = 0

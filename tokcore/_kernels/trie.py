@@ -8,7 +8,7 @@ import cython
 from cython.cimports.libc.stdlib import free
 from cython.cimports.tokcore._kernels.chars import read_char
 from cython.cimports.tokcore._kernels.lexicon import Lexicon, text_of
-from cython.cimports.tokcore._kernels.memory import allocate_table, reserve
+from cython.cimports.tokcore._kernels.memory import allocate_table, hash_seed, reserve
 from cython.cimports.tokcore._kernels.primitives import prefetch
 from cython.cimports.tokcore._kernels.structs import (
     ASCII_END,
@@ -32,6 +32,7 @@ from cython.cimports.tokcore._kernels.structs import (
 
 A_LETTER = cython.declare(Text, b"a")  # what a walk reads in place of the end of its text
 KEYS_AHEAD = cython.declare(Size, 8)
+SEED = cython.declare(U64, hash_seed())
 MIX = cython.declare(U64, 0x9E3779B97F4A7C15)
 
 
@@ -40,7 +41,7 @@ MIX = cython.declare(U64, 0x9E3779B97F4A7C15)
 @cython.nogil
 @cython.exceptval(check=False)
 def next_hash(hashed: U64, code: U32) -> U64:
-    return ((hashed ^ hashed >> 32) + code + 1) * MIX
+    return ((hashed ^ hashed >> 32) + code + SEED) * MIX
 
 
 @cython.cfunc

@@ -12,7 +12,9 @@ from cython.cimports.tokcore._kernels.structs import (
     OWN_SPELLING,
     SAME_SPAN,
     U32,
+    WALKS_AT_ONCE,
     BufferRef,
+    Bytes,
     Match,
     MatchRef,
     Path,
@@ -26,8 +28,6 @@ from cython.cimports.tokcore._kernels.structs import (
     WalkRef,
     Walks,
     WalksRef,
-    WALKS_AT_ONCE,
-    Bytes,
 )
 from cython.cimports.tokcore._kernels.trie import Trie
 from cython.cimports.tokcore._kernels.vocabulary import Vocabulary
@@ -86,15 +86,9 @@ class UnigramStep(ModelStep):
     scores: cython.p_double
     unknown_score: cython.double
     float32: cython.bint
-    reserved: bytes | None
-    reserved_flags: Text
 
-    def configure(self, trie: Trie, lowest: float, float32: bool, reserved: bytes | None) -> None:
-        """`reserved` has a flag for each id that text must not match."""
+    def configure(self, trie: Trie, lowest: float, float32: bool) -> None:
         self.float32 = float32
-        self.reserved = reserved
-        if reserved is not None:
-            self.reserved_flags = reserved
         self.trie = trie
         self.scores = cython.cast(cython.p_double, self.vocabulary.scores.data)
         self.unknown_score = lowest - UNKNOWN_PENALTY
@@ -178,7 +172,9 @@ class UnigramStep(ModelStep):
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def set_out(self, worker: Worker, walks: WalksRef, text: Text, count: Size, end: Text, paths: PathRef) -> cython.void:
+    def set_out(
+        self, worker: Worker, walks: WalksRef, text: Text, count: Size, end: Text, paths: PathRef
+    ) -> cython.void:
         """Add a walk from each character that starts in `count` bytes of a word. `paths` has a path for each byte."""
         at: Size
         for at in range(count):
@@ -208,7 +204,7 @@ class UnigramStep(ModelStep):
     @cython.nogil
     @cython.exceptval(check=False)
     def emit_token(self, worker: Worker, id: Size, text: Text, length: Size, unknown_length: Size) -> Size:
-        """Emit a token at `text`, after the unknown stretch before it, or add it to that. Return the stretch's length."""
+        """Emit a token at `text`, after the unknown stretch before it, or add it to that. Return its length."""
         if id == self.unknown:
             return unknown_length + length
         if unknown_length:
@@ -249,7 +245,9 @@ class UnigramStep(ModelStep):
         walks.count = at = 0
         for index in range(0 if worker.failed else count):
             text: Text = texts + words[index].text
-            self.set_out(worker, cython.address(walks), text, words[index].length, text + words[index].length, paths + at)
+            self.set_out(
+                worker, cython.address(walks), text, words[index].length, text + words[index].length, paths + at
+            )
             at += words[index].length + 1
         self.extend_paths(worker, cython.address(walks))
         for index in range(0 if worker.failed else count):

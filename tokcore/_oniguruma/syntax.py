@@ -51,6 +51,7 @@ class _Parser:
         self.position = 0
         self.groups = 0
         self.expansion = 0
+        self.may_be_empty = False  # Whether what was parsed last can match nothing.
 
     def peek(self, token: str) -> "regex.Match[str] | None":
         return regex.compile(token, regex.DOTALL).match(self.pattern, self.position)
@@ -70,16 +71,21 @@ class _Parser:
 
     def alternatives(self, options: frozenset[str]) -> str:
         branches = [self.branch(options)]
+        may_be_empty = self.may_be_empty
         while self.take(r"\|"):
             branches.append(self.branch(options))
+            may_be_empty |= self.may_be_empty
+        self.may_be_empty = may_be_empty
         return "|".join(branches)
 
     def branch(self, options: frozenset[str]) -> str:
         parts: list[str] = []
         text = ""  # Plain characters wait here, since case folding looks at several together.
         write = caseless_text if "i" in options else lambda run: "".join(literal(ord(each)) for each in run)
+        may_be_empty = True
         self.skip_comments(options)
         while not self.peek(r"[|)]|\Z"):
+            self.may_be_empty = False
             expansion_before = self.expansion
             self.expansion += 1
             atom = self.assertion(options) or self.atom(options)
@@ -87,10 +93,13 @@ class _Parser:
             self.skip_comments(options)
             if characters and not self.peek(QUANTIFIER):
                 text += characters
+                may_be_empty = False
                 continue
             atom = atom or write(characters[-1])
             parts += write(text + characters[:-1]), self.repeats(atom, options, expansion_before)
+            may_be_empty &= self.may_be_empty and len(characters) < 2
             text = ""
+        self.may_be_empty = may_be_empty
         return "".join(parts) + write(text)
 
     def repeats(self, atom: str, options: frozenset[str], expansion_before: int) -> str:
@@ -101,6 +110,9 @@ class _Parser:
                 high = int(found["high"] or low)
                 if max(low, high) > LARGEST_COUNT:
                     raise regex.error(f"a repeat count is above {LARGEST_COUNT:,}")
+                if max(low, high) > 1 and self.may_be_empty:
+                    # Whether an empty pass ends such a repeat depends on the size of Oniguruma's compiled code.
+                    raise regex.error("tokcore does not support a count on something that can match nothing")
                 self.expansion += (self.expansion - expansion_before) * max(min(low, high) - 1, 0)
                 if self.expansion > LARGEST_EXPANSION:
                     raise regex.error(f"its nested repeat counts multiply to more than {LARGEST_EXPANSION:,}")
@@ -109,6 +121,7 @@ class _Parser:
                     quantifier = f"{{{high},{low}}}+"
                 elif found["comma"] and self.take(r"\?"):
                     quantifier += "?"
+            self.may_be_empty |= min(low, high) == 0 if quantifier.startswith("{") else quantifier[0] != "+"
             atom = f"(?:{atom}){quantifier}"
             self.skip_comments(options)
         return atom
@@ -124,6 +137,7 @@ class _Parser:
             written = self.group(found[0], options)
         else:
             return None
+        self.may_be_empty = True
         self.skip_comments(options)
         if self.peek(QUANTIFIER):
             raise regex.error(f"an assertion is repeated at character {self.position}")
@@ -155,7 +169,9 @@ class _Parser:
         if found := self.take(r"\?[:>]"):
             return self.group(f"({found[0]}", options)
         if found := self.take(r"\?\((?|([0-9]+)|<(\w+)>|'(\w+)')\)"):
-            return self.group(f"(?({found[1]})", options)
+            conditional = self.group(f"(?({found[1]})", options)
+            self.may_be_empty |= "|" not in conditional
+            return conditional
         self.groups += 1
         if found := self.take(r"\?(?|<(\w+)>|'(\w+)')"):
             return self.group(f"(?P<{found[1]}>", options)

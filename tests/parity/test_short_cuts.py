@@ -1,0 +1,89 @@
+"""Inputs that are made to trip the kernels' short cuts."""
+
+import gc
+from itertools import pairwise
+
+import pytest
+import tokenizers
+
+import tokcore
+from tests.parity.scale import generators
+
+
+def both(make):
+    return make(tokcore), make(tokenizers)
+
+
+def assert_same(ours, oracle, texts):
+    """Each text goes to a cold cache and to a warm one, for ids and for offsets, alone and in a batch."""
+    expected = [(it.ids, it.offsets, it.word_ids, it.tokens) for it in oracle.encode_batch(texts)]
+    for _ in range(2):
+        assert [ours.encode_ids(text) for text in texts] == [ids for ids, *_ in expected]
+        for encodings in (map(ours.encode, texts), ours.encode_batch(texts)):
+            assert [(it.ids, it.offsets, it.word_ids, it.tokens) for it in encodings] == expected
+
+
+def test_unigram_with_marks_that_end_words():
+    for rng in generators("marks", 60):
+        pieces = {"".join(rng.choices("▁abB,.`", [2, 4, 4, 1, 1, 1, 1], k=rng.randint(1, 3))) for _ in range(25)}
+        vocab = [("<unk>", 0.0), *((piece, -float(rng.randint(1, 4))) for piece in sorted(pieces))]
+        replaced, scheme = rng.choice(["``", ",", "a,", ".,"]), rng.choice(["always", "never", "first"])
+        splits, unknown = rng.random() < 0.5, rng.choice([0, 0, len(vocab) - 1])
+
+        def make(library, settings=(vocab, replaced, scheme, splits, unknown)):
+            vocab, replaced, scheme, splits, unknown = settings
+            normalizers, pre_tokenizers = library.normalizers, library.pre_tokenizers
+            tokenizer = library.Tokenizer(library.models.Unigram(vocab, unknown, False))
+            tokenizer.normalizer = normalizers.Sequence([normalizers.Replace(replaced, "b"), normalizers.Lowercase()])
+            tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+                [*[pre_tokenizers.WhitespaceSplit()] * splits, pre_tokenizers.Metaspace(prepend_scheme=scheme)]
+            )
+            return tokenizer
+
+        sizes = [2, 5, 30, 61, 62, 63, 130, 2100]
+        assert_same(*both(make), ["".join(rng.choices("abB,.`! \né", k=size)) for size in sizes])
+
+
+@pytest.mark.parametrize("model", ["t5", "albert", "xlmr", "bert"])
+def test_offsets_after_characters_that_normalizing_drops_or_adds(model, model_file):
+    ours, oracle = both(lambda library: library.Tokenizer.from_file(str(model_file(model))))
+    parts = ["\x01", "\u200b", "\ufeff", "\u0301", "ﬁ", "é", "\r\n", "\n", " ", " ", "the", "cat,", "a.", "中"]
+    assert_same(ours, oracle, ["".join(rng.choices(parts, k=rng.randint(1, 9))) for rng in generators(model, 400)])
+
+
+@pytest.mark.parametrize("length", [12_000, 12_001])
+def test_bpe_where_a_words_end_decides_every_token(length):
+    """Later pairs merge first, so whether the first character stays alone depends on the length."""
+    word = "".join(map(chr, range(0x4E00, 0x4E00 + length)))
+    merges = [(word[at], word[at + 1]) for at in reversed(range(length - 1))]
+    vocab = {token: id for id, token in enumerate([*word, *map("".join, merges)])}
+    ours, oracle = both(lambda library: library.Tokenizer(library.models.BPE(vocab, merges)))
+    assert len(oracle.encode(word).tokens[0]) == 2 - length % 2
+    assert_same(ours, oracle, [word])
+
+
+@pytest.mark.parametrize("byte_fallback", [False, True])
+def test_unigram_on_huge_words_with_unknown_stretches(byte_fallback):
+    pieces = ["<unk>", "a", "b", "ab", "aab", "中", "b中", *(f"<0x{byte:02X}>" for byte in "é".encode())]
+    vocab = [(piece, -1.0 - id % 3) for id, piece in enumerate(pieces)]
+    ours, oracle = both(lambda library: library.Tokenizer(library.models.Unigram(vocab, 0, byte_fallback)))
+    words = ["".join(rng.choices("aab中é😀", k=9000)) for rng in generators("huge", 4)]
+    assert_same(ours, oracle, [*words, "a" * 8192, "a" * 16384, "😀" * 5000])
+
+
+def test_offsets_are_right_whether_or_not_they_were_expected(model_file, corpus):
+    ours, oracle = both(lambda library: library.Tokenizer.from_file(str(model_file("albert"))))
+    lines = corpus("multilingual")[:40_000].splitlines()
+    batches = [(lines, False), (list(pairwise(lines)), False), ([*map(str.split, lines)], True)]
+    for items, is_pretokenized in batches:
+        expected = [(it.ids, it.offsets, it.word_ids, it.tokens) for it in oracle.encode_batch(items, is_pretokenized)]
+        for _ in range(2):
+            encodings = ours.encode_batch(items, is_pretokenized)
+            assert [(it.ids, it.offsets, it.word_ids, it.tokens) for it in encodings] == expected
+
+
+def test_ids_outlive_the_lists_that_held_them(model_file):
+    ours, oracle = both(lambda library: library.Tokenizer.from_file(str(model_file("gpt2"))))
+    for _ in range(3):
+        assert ours.encode_ids(" tokenizer!" * 1000) == oracle.encode(" tokenizer!" * 1000).ids
+        gc.collect()

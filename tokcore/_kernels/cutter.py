@@ -1,0 +1,92 @@
+"""Finds the places of tokcore.cuts in a text, 64 bytes at a time."""
+
+import cython
+from cython.cimports.tokcore._kernels.primitives import bytes_between, lowest_bit
+from cython.cimports.tokcore._kernels.structs import CUT_STRIDE, LAST_MARK, U8, U64, Bytes, Size, Text, U32s
+
+from tokcore.cuts import Cut
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def positions_of(block: Text, byte: U8) -> U64:
+    return bytes_between(block, byte, byte, 0)
+
+
+@cython.final
+@cython.cclass
+class Cutter:
+    def __init__(self, cuts: int, mark_ids: dict[int, int]) -> None:
+        self.before_last_mark = cuts & Cut.BEFORE_LAST_MARK != 0
+        self.mark_ids[:] = [mark_ids.get(byte, -1) for byte in range(128)]
+        self.before_space = 2**64 - 1 if cuts & Cut.BEFORE_SPACE else 0
+        self.around_newline = 2**64 - 1 if cuts & Cut.AROUND_NEWLINE else 0
+        self.before_last_newline = 2**64 - 1 if cuts & Cut.BEFORE_LAST_NEWLINE else 0
+        self.after_last_newline = 2**64 - 1 if cuts & Cut.AFTER_LAST_NEWLINE else 0
+        self.after_letter = 2**64 - 1 if cuts & Cut.AFTER_LETTER else 0
+        self.after_marks = 2**64 - 1 if cuts & Cut.AFTER_MARKS else 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def flag_last_marks(self, block: Bytes, places: U64) -> U64:
+        """Return those of the marks that have an id. Their bytes are flagged, since a mark alone encodes otherwise."""
+        flagged: U64 = 0
+        while places:
+            at: cython.int = lowest_bit(places)
+            if self.mark_ids[block[at]] >= 0:
+                block[at] |= LAST_MARK
+                flagged |= cython.cast(U64, 1) << at
+            places &= places - 1
+        return flagged
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def cuts_in(self, block: Bytes, size: Size, ends_text: cython.bint) -> U64:
+        """Return a bit for each of `size` bytes that starts a chunk. Reads two bytes before them, and one after."""
+        block -= 2
+        letters: U64 = bytes_between(block, ord("a"), ord("z"), 0x20)
+        newlines: U64 = positions_of(block, ord("\n"))
+        spaces: U64 = positions_of(block, ord(" "))
+        visible: U64 = bytes_between(block, ord("!"), ord("~"), 0)
+        marks: U64 = visible & ~(letters | bytes_between(block, ord("0"), ord("9"), 0) | positions_of(block, ord("'")))
+        # All white space beyond ASCII starts with the byte C2, E1, E2 or E3.
+        solid: U64 = visible | bytes_between(block, 0xC3, 0xE0, 0) | bytes_between(block, 0xE4, 0xFF, 0)
+        slashes: U64 = positions_of(block, ord("/"))
+        opens_marks: U64 = marks & ~slashes | spaces
+        cuts: U64 = (
+            self.before_space & spaces & solid >> 1
+            | self.around_newline & (newlines | newlines << 1)
+            | self.before_last_newline & newlines & solid >> 1
+            | self.after_last_newline & newlines << 1 & solid & ~slashes
+            | self.after_letter & letters << 1 & (marks | newlines | positions_of(block, ord("\r")))
+            | self.after_marks & opens_marks << 2 & marks << 1 & letters
+        )
+        end: U64 = cython.cast(U64, 4) << size
+        cuts &= end - 1
+        if self.before_last_mark:
+            cuts |= self.flag_last_marks(block, letters << 1 & marks & (cuts | end * ends_text) >> 1 & ~3)
+        return cuts >> 2
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def find_cuts(self, text: Bytes, start: Size, end: Size, length: Size, cuts: U32s) -> Size:
+        """Write the cuts from `start` up to `end`, but none at 0, and return their count. Writes up to 16 more."""
+        count: Size = 0
+        while start < end:
+            size: Size = min(end - start, CUT_STRIDE)
+            bits: U64 = self.cuts_in(text + start, size, start + size == length) >> (start == 0) << (start == 0)
+            while bits:
+                # A fixed number at a time, since a loop that ends on the last bit is mispredicted.
+                for _ in range(10):
+                    cuts[count] = start + lowest_bit(bits)
+                    count += bits != 0
+                    bits &= bits - 1
+            start += CUT_STRIDE
+        return count
