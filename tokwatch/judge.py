@@ -11,9 +11,9 @@ from tokwatch.records import Case, Estimate, Instrument, Outcome, Verdict
 DEFAULT_THRESHOLDS: Mapping[Instrument, float] = {"cpu": 0.02, "wall": 0.10, "value": 0.05}
 FALSE_ALARM_RATE = 0.01  # For a whole run: all its cases, both instruments and every look.
 MIN_PAIRS = 3
-MAX_PAIRS = 60
+MAX_PAIRS = 100
 # Measuring stops early only once a rise of this many thresholds is ruled out.
-RULED_OUT: Mapping[Instrument, float] = {"cpu": 1.3, "wall": 2.0, "value": 2.0}
+RULED_OUT: Mapping[Instrument, float] = {"cpu": 1.15, "wall": 2.0, "value": 2.0}
 # When measuring ends anyway, an interval that still reaches this far is no pass.
 TOLERATED: Mapping[Instrument, float] = {"cpu": 0.10, "wall": 0.25, "value": 0.25}
 INSTRUMENT_NAMES: Mapping[Instrument, str] = {"cpu": "CPU time", "wall": "wall time", "value": "value"}

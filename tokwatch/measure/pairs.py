@@ -22,8 +22,8 @@ Role = Literal["base", "head"]
 
 SHORTEST_SAMPLE_S = 0.01
 # What one side spends in one pair on each instrument, and the least and most samples that it takes.
-SPEND_S: Mapping[Instrument, float] = {"wall": 0.12, "cpu": 0.25}
-SAMPLES: Mapping[Instrument, tuple[int, int]] = {"wall": (2, 8), "cpu": (3, 16)}
+SPEND_S: Mapping[Instrument, float] = {"wall": 0.12, "cpu": 0.4}
+SAMPLES: Mapping[Instrument, tuple[int, int]] = {"wall": (2, 8), "cpu": (3, 32)}
 SLOW_SAMPLE_S = 0.5  # Past this a sample averages its own noise, and one is enough.
 ALONE_SHARE = 0.98
 IDLE_SHARE = 0.05  # A case that computes for less of its time than this has a CPU time that is all noise.
