@@ -1,6 +1,6 @@
 """What all parts of a tokenizer share: checked settings, their JSON form, and telling their owners of changes."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from typing import Annotated, Any, ClassVar, Generic, Protocol, Self, TypeVar
@@ -108,7 +108,7 @@ class Component:
     def _report_to(self, owner: Owner) -> None:
         vars(self).setdefault("_owners", WeakSet()).add(owner)
 
-    def _derive(self, name: str, make: Callable[[], T]) -> T:
+    def _derive(self, name: Hashable, make: Callable[[], T]) -> T:
         """Return what `make` gives, which is kept until a setting changes."""
         derived = vars(self).setdefault("_derived", {})
         if name not in derived:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from tokcore._kernels.columns import IDS, OFFSETS, SEQUENCE_IDS, Columns, merged
-from tokcore._kernels.framing import Padding, Template, Truncation
+from tokcore._kernels.framing import Padding, Truncation
 from tokcore.component import Id, Json, camel_case, checked, snake_case
 from tokcore.processors import PostProcessor, Trim, trim_offsets
 
@@ -99,15 +99,11 @@ class Finisher:
             return self.processor._finish(sides, self.add_special_tokens, trim)
         return merged([side.as_sequence(index) for index, side in enumerate(sides)]) if sides[1:] else sides[0]
 
-    def layout(self, is_pair: bool) -> tuple[Any, ...]:
-        """Learn what the processor does by running it on one stand-in token for each text."""
+    def layout(self, is_pair: bool) -> tuple[Any, Any, Any, Any, int, bool]:
+        """Return a Template's first arguments, by running the processor on one stand-in token for each text."""
         sides = [Columns.of_text([-1 - side], side, [""], [0], [(0, 0)]) for side in range(1 + is_pair)]
         whole = self.processed(sides, _note_trim)
         columns = tuple(whole.column(which) for which in range(SEQUENCE_IDS + 1))
         noted = dict(zip(columns[IDS], columns[OFFSETS], strict=True))
         trimming = tuple(noted.get(-1 - side, ())[2:] for side in range(2))
         return columns[IDS], columns, trimming, whole.ranges, self.reserved(is_pair), is_pair
-
-    def template(self, layout: tuple[Any, ...]) -> Template:
-        slots, columns, trimming, ranges, reserved, is_pair = layout
-        return Template(slots, columns, trimming, ranges, reserved, is_pair, self.truncation, self.padding)

@@ -1,6 +1,6 @@
 """Normalizers change a text before it is split into words."""
 
-from binascii import a2b_base64, b2a_base64
+from binascii import a2b_base64
 from collections.abc import Iterable
 from typing import ClassVar, Self
 
@@ -110,7 +110,7 @@ class Precompiled(Normalizer):
         self._map = CharsMap(self._data)
 
     def _to_json(self) -> Json:
-        data = super()._to_json() | {"precompiled_charsmap": b2a_base64(self._data, newline=False).decode()}
+        data = super()._to_json() | {"precompiled_charsmap": self._data}  # msgspec writes bytes as base64
         return data | ({"longest_match": True} if self._longest_match else {})
 
     @classmethod

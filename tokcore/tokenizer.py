@@ -5,12 +5,13 @@ from copy import deepcopy
 from threading import RLock
 from typing import Any, Generic, Self, TypeVar
 
-import msgspec
+from msgspec.structs import asdict, astuple, replace
 
 from tokcore import tokenizer_file
 from tokcore._kernels.calls import TokenizerCalls
 from tokcore._kernels.decoding import Detokenizer, Respace
 from tokcore._kernels.encoding import Encoding, Recipe, columns_of, encoding_of
+from tokcore._kernels.framing import Template
 from tokcore._kernels.vocabulary import TokenTable
 from tokcore.added_tokens import AddedToken, AddedVocabulary, Entry
 from tokcore.component import Component, checked, reading
@@ -75,11 +76,11 @@ class Tokenizer(TokenizerCalls):
         self._parts = parts
         self._encode_special_tokens = False
         self.model = parts.model
-        self._update(**parts._asdict())
+        self._update(**asdict(parts))
 
     def _update(self, **changes: Any) -> None:
         with self._lock:
-            self._parts = self._parts._replace(**changes)
+            self._parts = replace(self._parts, **changes)
             for part in changes.values():
                 if isinstance(part, Component):
                     part._report_to(self)
@@ -90,11 +91,11 @@ class Tokenizer(TokenizerCalls):
         self._forget_vocabulary()
         self._forget()
 
-    def _reframe(self, **changes: Any) -> None:
+    def _reframe(self, name: str, settings: object) -> None:
         """Truncation and padding change often, and need no new pipeline."""
         with self._lock:
-            if any(getattr(self._parts, name) != value for name, value in changes.items()):
-                self._parts = self._parts._replace(**changes)
+            if getattr(self._parts, name) != settings:
+                self._parts = replace(self._parts, **{name: settings})
                 self._forget()
 
     def _derive(self, name: str, make: Callable[[Parts], T]) -> T:
@@ -116,15 +117,15 @@ class Tokenizer(TokenizerCalls):
     def _finisher(self, add_special_tokens: bool) -> Finisher:
         parts = self._parts
         live = parts.post_processor
-        processor = live._derive("copy", lambda: deepcopy(live)) if live else None
+        processor = None if live is None else live._derive("copy", lambda: deepcopy(live))
         return Finisher(processor, parts.truncation, parts.padding, add_special_tokens)
 
     def _make_recipe(self, is_pair: bool, add_special_tokens: bool) -> Recipe:
         pipeline = self._derive("pipeline", lambda parts: parts.model._pipeline(self._steps_to_words(parts)))
         finisher = self._finisher(add_special_tokens)
         processor = finisher.processor or _NO_PROCESSOR
-        layout = processor._derive(f"layout {is_pair} {add_special_tokens}", lambda: finisher.layout(is_pair))
-        return Recipe(pipeline, finisher.template(layout), finisher)
+        layout = processor._derive(("layout", is_pair, add_special_tokens), lambda: finisher.layout(is_pair))
+        return Recipe(pipeline, Template(*layout, finisher.truncation, finisher.padding), finisher)
 
     def _make_token_table(self) -> TokenTable:
         parts = self._parts
@@ -197,26 +198,25 @@ class Tokenizer(TokenizerCalls):
 
     @property
     def truncation(self) -> dict[str, Any] | None:
-        return msgspec.structs.asdict(settings) if (settings := self._parts.truncation) else None
+        return asdict(settings) if (settings := self._parts.truncation) else None
 
     def enable_truncation(
         self, max_length: int, stride: int = 0, strategy: Strategy = "longest_first", direction: Direction = "right"
     ) -> None:
         given = {"max_length": max_length, "stride": stride, "strategy": strategy, "direction": direction}
         settings = _settings(TruncationSettings, given)
-        room = max_length - self.num_special_tokens_to_add(False)
-        if stride > room >= 0:
+        if stride and stride > (room := max_length - self.num_special_tokens_to_add(False)) >= 0:
             raise FormatError(
                 f"The stride, {stride}, must be less than the {room} tokens that max_length leaves for text."
             )
-        self._reframe(truncation=settings)
+        self._reframe("truncation", settings)
 
     def no_truncation(self) -> None:
-        self._reframe(truncation=None)
+        self._reframe("truncation", None)
 
     @property
     def padding(self) -> dict[str, Any] | None:
-        return msgspec.structs.asdict(settings) if (settings := self._parts.padding) else None
+        return asdict(settings) if (settings := self._parts.padding) else None
 
     def enable_padding(
         self,
@@ -230,11 +230,11 @@ class Tokenizer(TokenizerCalls):
         """Pad to `length`, or without one to the longest encoding of a batch."""
         given = (length, pad_to_multiple_of, pad_id, pad_type_id, pad_token, direction)
         self._reframe(
-            padding=_settings(PaddingSettings, dict(zip(PaddingSettings.__struct_fields__, given, strict=True)))
+            "padding", _settings(PaddingSettings, dict(zip(PaddingSettings.__struct_fields__, given, strict=True)))
         )
 
     def no_padding(self) -> None:
-        self._reframe(padding=None)
+        self._reframe("padding", None)
 
     def num_special_tokens_to_add(self, is_pair: bool) -> int:
         return self.post_processor.num_special_tokens_to_add(is_pair) if self.post_processor else 0
@@ -258,9 +258,7 @@ class Tokenizer(TokenizerCalls):
         return vocab
 
     def get_added_tokens_decoder(self) -> dict[int, AddedToken]:
-        return {
-            id: AddedToken(*msgspec.structs.astuple(entry)) for id, entry in sorted(self._parts.added.by_id.items())
-        }
+        return {id: AddedToken(*astuple(entry)) for id, entry in sorted(self._parts.added.by_id.items())}
 
     def add_tokens(self, tokens: Iterable[str | AddedToken]) -> int:
         """Return how many of the tokens were new or changed."""

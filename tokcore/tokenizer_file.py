@@ -1,7 +1,7 @@
 """The tokenizer.json format."""
 
 from codecs import BOM_UTF8
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import msgspec
 
@@ -16,7 +16,7 @@ from tokcore.pre_tokenizers import PreTokenizer
 from tokcore.processors import PostProcessor
 
 
-class Parts(NamedTuple):
+class Parts(msgspec.Struct, frozen=True):
     """All that a file says of a tokenizer."""
 
     model: Model

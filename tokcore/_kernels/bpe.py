@@ -2,27 +2,32 @@
 
 import cython
 from cython.cimports.libc.string import memcpy
-from cython.cimports.tokcore._kernels.cache import expect_text
-from cython.cimports.tokcore._kernels.chars import char_start, disguise, read_char
+from cython.cimports.tokcore._kernels.cache import expect_chunks, recall_chunks
+from cython.cimports.tokcore._kernels.chars import disguise
 from cython.cimports.tokcore._kernels.junctions import Junctions
 from cython.cimports.tokcore._kernels.memory import hash_bytes
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import (
+    LONGEST_KEY,
     NO_SYMBOL,
     SEGMENT,
+    U8,
     U32,
     U64,
     BufferRef,
     Bytes,
+    CacheRef,
     PostponedRef,
     RecordRef,
     Size,
     Text,
+    U32s,
 )
 from cython.cimports.tokcore._kernels.word_merger import WordMerger
 
 # Shorter words have hardly any place to fall apart, unless their characters take three bytes.
 LONG_WORD = cython.declare(Size, 40)
+WINDOW = cython.declare(Size, 256)
 
 
 @cython.final
@@ -115,33 +120,26 @@ class BpeStep(WordMerger):
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def is_firm(self, text: Text, at: Size, length: Size) -> cython.bint:
-        """A break does not hold next to a character outside the alphabet, which turns into other symbols or none."""
-        if self.byte_level or at == length:
-            return True
-        known_before: U32 = self.alphabet.values[read_char(text + char_start(text, at)).code]
-        return known_before != 0 and self.alphabet.values[read_char(text + at).code] != 0
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
     def in_segments(self, worker: Worker, text: Text, length: Size) -> cython.void:
-        """Look up several segments at a time, so that their trips to memory overlap."""
-        breaks = cython.declare(Size[33])
+        """Look up many segments at a time, so that their trips to memory overlap."""
+        window = cython.declare(U8[256 + 96 + 16])  # keys are read from a copy with room after it
+        cuts = cython.declare(U32[256 + 1])
+        keys = cython.declare(U64[2 * 256])
+        cache: CacheRef = cython.address(worker.cache)
+        out: BufferRef = cython.address(worker.out)
+        known: U32s = cython.NULL if self.byte_level else self.alphabet.values
         kind: cython.int = SEGMENT + worker.tracing
-        start: Size = 0
-        index: Size
-        breaks[0] = 0
-        while breaks[0] < length and worker.proceed(128):
-            count: Size = self.junctions.find_breaks(text, breaks[0], length, breaks + 1, 32)
-            for index in range(count):
-                expect_text(cython.address(worker.cache), kind, text + breaks[index], breaks[index + 1] - breaks[index])
-            for index in range(1, count + 1):
-                if self.is_firm(text, breaks[index], length):
-                    self.through_cache(worker, kind, text + start, breaks[index] - start)
-                    start = breaks[index]
-            breaks[0] = breaks[count]
+        cuts[0] = 0
+        while length and worker.proceed(min(length, WINDOW)):
+            count: Size = self.junctions.find_breaks(text, length, WINDOW, known, cuts + 1)
+            memcpy(window, text, min(cuts[count], WINDOW + LONGEST_KEY))
+            expect_chunks(cache, kind, window, cuts, count, keys)
+            index: Size = recall_chunks(cache, text, cuts, keys, 0, count, out)
+            while index < count and not worker.failed:
+                self.learn(worker, kind, text + cuts[index], cuts[index + 1] - cuts[index])
+                index = recall_chunks(cache, text, cuts, keys, index + 1, count, out)
+            text += cuts[count]
+            length -= cuts[count]
 
     @cython.cfunc
     @cython.inline

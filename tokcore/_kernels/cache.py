@@ -7,7 +7,7 @@ A full cache starts afresh, which costs nothing per hit and follows text that dr
 
 import cython
 from cython.cimports.libc.string import memcmp, memcpy, memset
-from cython.cimports.tokcore._kernels.memory import append, hash_bytes, load_few, reserve
+from cython.cimports.tokcore._kernels.memory import append, hash_bytes, reserve
 from cython.cimports.tokcore._kernels.primitives import (
     ACQUIRE,
     IN_ORDER,
@@ -18,6 +18,7 @@ from cython.cimports.tokcore._kernels.primitives import (
     atomic_replace64,
     atomic_store64,
     load64,
+    load_few,
     lowest_bit,
     prefetch,
     store64,
@@ -206,14 +207,6 @@ def recall_key(cache: CacheRef, key: CacheEntry, text: Text, length: Size, out: 
 def recall(cache: CacheRef, kind: cython.int, text: Text, length: Size, out: BufferRef) -> cython.bint:
     """Append the values remembered for `text` to `out`, if there are any."""
     return recall_key(cache, keyed(kind, text, length), text, length, out)
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def expect_text(cache: CacheRef, kind: cython.int, text: Text, length: Size) -> cython.void:
-    key: CacheEntry = keyed(kind, text, min(length, LONGEST_KEY))
-    prefetch(cache.entries + home_of(key.key_low, key.key_high, cache.shift))
 
 
 @cython.cfunc

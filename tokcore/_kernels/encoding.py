@@ -288,7 +288,8 @@ class Encoding:
     def ids(self) -> list[int]:
         if self.edited:
             return self.column(IDS)
-        ids: U32s = cython.cast(U32s, cython.cast(cython.p_char, self.raw_ids))
+        raw_ids: bytes = self.raw_ids  # kept alive, whatever another thread does to this encoding
+        ids: U32s = cython.cast(U32s, cython.cast(cython.p_char, raw_ids))
         if self.recipe.template.plain:
             return int_list(ids, self.frame.length)
         row: Buffer = Buffer(cython.NULL, 0, 0)

@@ -7,4 +7,4 @@ cdef class Junctions:
     cdef int shift
     cdef bint byte_level
     cdef bint could_be_token(self, Text text, Size length) noexcept nogil
-    cdef Size find_breaks(self, Text text, Size at, Size length, SizeRef breaks, Size most) noexcept nogil
+    cdef Size find_breaks(self, Text text, Size length, Size enough, U32s known, U32s breaks) noexcept nogil

@@ -7,11 +7,11 @@ at its junction as its tokens hold. The answer errs only towards "could be joine
 
 import cython
 from cython.cimports.libc.stdlib import free
-from cython.cimports.tokcore._kernels.chars import char_start, reveal
+from cython.cimports.tokcore._kernels.chars import char_start, read_char, reveal
 from cython.cimports.tokcore._kernels.lexicon import text_of
 from cython.cimports.tokcore._kernels.memory import zeroed
 from cython.cimports.tokcore._kernels.merges import Merges
-from cython.cimports.tokcore._kernels.primitives import lowest_bit
+from cython.cimports.tokcore._kernels.primitives import load_few, lowest_bit, swap_bytes
 from cython.cimports.tokcore._kernels.structs import (
     ASCII_END,
     U8,
@@ -23,8 +23,8 @@ from cython.cimports.tokcore._kernels.structs import (
     MergeRef,
     RecordRef,
     Size,
-    SizeRef,
     Text,
+    U32s,
     U64s,
 )
 
@@ -43,24 +43,8 @@ def width_of(lead: U8) -> Size:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def head_of(text: Text, width: Size) -> U32:
-    head: U32 = 0
-    at: Size
-    for at in range(width):
-        head |= cython.cast(U32, text[at]) << 8 * at
-    return head
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
 def tail_of(text: Text, width: Size) -> U32:
-    tail: U32 = 0
-    at: Size
-    for at in range(width):
-        tail = tail << 8 | text[at]
-    return tail
+    return swap_bytes(load_few(text, width)) >> 8 * (4 - width)
 
 
 @cython.cfunc
@@ -84,7 +68,7 @@ def edges_of(record: RecordRef, byte_level: cython.bint) -> Edges:
     head_width: Size = 0 if first[0] & 0xC0 == 0x80 else min(width_of(first[0]), first_length)
     tail_width: Size = min(last_length - char_start(last, last_length), 4)
     return Edges(
-        head_of(first, head_width), tail_of(last + last_length - tail_width, tail_width), head_width, tail_width
+        load_few(first, head_width), tail_of(last + last_length - tail_width, tail_width), head_width, tail_width
     )
 
 
@@ -158,26 +142,34 @@ class Junctions:
         """False for most clauses of Chinese, which are longer than any token that ends in the same two bytes."""
         if length < 2 or text[length - 1] < ASCII_END:
             return True
+        longest: Size = self.longest[tail_of(text + length - 2, 2)]
         spelled: Size = length
         at: Size
-        for at in range(length if self.byte_level else 0):
+        for at in range(length if self.byte_level and length <= longest else 0):
             spelled += text[at] >> 7
-        return min(spelled, 255) <= self.longest[tail_of(text + length - 2, 2)]
+        return min(spelled, 255) <= longest
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def find_breaks(self, text: Text, at: Size, length: Size, breaks: SizeRef, most: Size) -> Size:
-        """Write up to `most` of the places after `at` that no merge could join, of which `length` is one."""
-        width: Size = width_of(text[at])
+    def find_breaks(self, text: Text, length: Size, enough: Size, known: U32s, breaks: U32s) -> Size:
+        """Write the places that no merge could join, of which `length` is one, up to the first from `enough` on.
+
+        If there is a table of `known` characters, no break holds next to another, which turns into other symbols.
+        """
+        at: Size = width_of(text[0])
+        tail: U32 = tail_of(text, at)
         count: Size = 0
-        while at + width < length:
-            tail: U32 = tail_of(text + at, width)
-            at += width
-            width = width_of(text[at])
+        while at < length:
+            width: Size = width_of(text[at])
+            apart: cython.bint = not could_join(self, tail, load_few(text + at, width))
+            if known and apart:
+                apart = known[read_char(text + char_start(text, at)).code] and known[read_char(text + at).code]
             breaks[count] = at
-            count += not could_join(self, tail, head_of(text + at, width))
-            if count == most:
+            count += apart
+            if at >= enough and apart:
                 return count
+            tail = tail_of(text + at, width)
+            at += width
         breaks[count] = length
         return count + 1

@@ -7,7 +7,6 @@ cdef void shrink(BufferRef buffer) noexcept nogil
 cdef void release(BufferRef buffer) noexcept nogil
 cdef void *zeroed(Size size) except? NULL
 cdef void *allocate_table(Size size) noexcept nogil
-cdef U64 load_few(Text data, Size size) noexcept nogil
 cdef U64 hash_seed() noexcept nogil
 cdef U64 hash_bytes(Text data, Size size) noexcept nogil
 cdef bytes as_bytes(const void *data, Size size)

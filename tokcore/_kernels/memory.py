@@ -14,13 +14,15 @@ from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.posix.stdlib import posix_memalign
 from cython.cimports.tokcore._kernels.primitives import (
     Py_SET_REFCNT,
+    PyObject_GC_Track,
+    PyObject_GC_UnTrack,
     PySequence_Fast_ITEMS,
     discard_pages,
-    load32,
     load64,
+    load_few,
     prefetch_pages,
 )
-from cython.cimports.tokcore._kernels.structs import U32, U64, BufferRef, Bytes, Size, Text, U32s, ViewRef
+from cython.cimports.tokcore._kernels.structs import SHARED_INTS, U32, U64, BufferRef, Bytes, Size, Text, U32s, ViewRef
 
 GOLDEN_RATIO = cython.declare(U64, 0x9E3779B97F4A7C15)
 # Unknown to whoever made a file, who could otherwise fill it with keys that collide.
@@ -29,11 +31,11 @@ CACHE_LINE = cython.declare(Size, 64)
 WORTH_DISCARDING = cython.declare(Size, 1 << 20)
 
 # Making an int costs more than finding a token, so each small one is made once, when first needed.
-SHARED_INTS = cython.declare(U32, 1 << 18)
 shared_ints = cython.declare(cython.p_void[1 << 18])
 # They are immortal, so a list can hold one without touching it. From Python 3.12 on, the low bits of this count say so.
 # In 3.11 it is merely too large ever to be counted down.
 IMMORTAL = cython.declare(Size, 1 << 62 | 3 << 30)
+INTS_WITHOUT_GIL = cython.declare(Size, 1 << 15)
 INTS_BETWEEN_SIGNAL_CHECKS = cython.declare(Size, 1 << 20)
 
 
@@ -137,18 +139,6 @@ def zeroed(size: Size) -> cython.p_void:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def load_few(data: Text, size: Size) -> U64:
-    """Read 0 to 8 bytes as an integer, and touch no byte beyond them."""
-    if size >= 4:
-        return load32(data) | cython.cast(U64, load32(data + size - 4)) << 8 * (size - 4)
-    if size == 0:
-        return 0
-    return data[0] | data[size >> 1] << 8 * (size >> 1) | data[size - 1] << 8 * (size - 1)
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def hash_seed() -> U64:
     return SEED
 
@@ -174,9 +164,17 @@ def as_bytes(data: cython.p_const_void, size: Size) -> bytes:
 
 
 @cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def known_int(value: U32) -> cython.p_void:
+    return shared_ints[value] if value < SHARED_INTS else cython.NULL
+
+
+@cython.cfunc
 def shared_int(value: U32) -> object:
-    if value < SHARED_INTS and shared_ints[value] != cython.NULL:
-        return cython.cast(object, shared_ints[value])
+    if known_int(value):
+        return cython.cast(object, known_int(value))
     number: object = value
     if value < SHARED_INTS:
         Py_SET_REFCNT(number, IMMORTAL)
@@ -185,23 +183,33 @@ def shared_int(value: U32) -> object:
 
 
 @cython.cfunc
+@cython.inline
+def new_reference(value: U32) -> cython.p_void:
+    number = shared_int(value)
+    Py_INCREF(number)
+    return cython.cast(cython.p_void, number)
+
+
+@cython.cfunc
 def int_list(values: U32s, count: Size) -> list[Any]:
+    """Needs that other threads leave `values` alone."""
     numbers: list[Any] = PyList_New(count)
     items: cython.pp_void = cython.cast(cython.pp_void, PySequence_Fast_ITEMS(numbers))
-    known: cython.pp_void = shared_ints
-    limit: U32 = SHARED_INTS
     index: Size
+    if count < INTS_WITHOUT_GIL:
+        for index in range(count):
+            items[index] = known_int(values[index]) or new_reference(values[index])
+        return numbers
+    PyObject_GC_UnTrack(numbers)  # so that no other thread can find it half-filled
     start: Size = 0
     while start < count:
-        if start:
-            PyErr_CheckSignals()
         end: Size = min(start + INTS_BETWEEN_SIGNAL_CHECKS, count)
+        with cython.nogil:
+            for index in range(start, end):
+                items[index] = known_int(values[index])
         for index in range(start, end):
-            item: cython.p_void = known[values[index]] if values[index] < limit else cython.NULL
-            if item == cython.NULL:
-                number = shared_int(values[index])
-                Py_INCREF(number)
-                item = cython.cast(cython.p_void, number)
-            items[index] = item
+            items[index] = items[index] or new_reference(values[index])
+        PyErr_CheckSignals()
         start = end
+    PyObject_GC_Track(numbers)
     return numbers

@@ -12,6 +12,12 @@ static inline uint32_t load32(const void *from) { uint32_t value; memcpy(&value,
 static inline void store64(void *to, uint64_t value) { memcpy(to, &value, 8); }
 static inline void prefetch(const void *address) { __builtin_prefetch(address); }
 
+/* Read 0 to 8 bytes as an integer, and touch no byte beyond them. */
+static inline uint64_t load_few(const uint8_t *from, size_t size) {
+    if (size >= 4) return load32(from) | (uint64_t)load32(from + size - 4) << 8 * (size - 4);
+    return size ? from[0] | from[size >> 1] << 8 * (size >> 1) | from[size - 1] << 8 * (size - 1) : 0;
+}
+
 /* Map all pages of a range in one call, which costs less than a fault for each. Huge pages stall in some VMs. */
 #ifdef __linux__
 #include <sys/mman.h>

@@ -4,11 +4,13 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 cdef extern from "primitives.h" nogil:
     uint64_t load64(const void *source)
     uint32_t load32(const void *source)
+    uint64_t load_few(const uint8_t *source, size_t size)
     void store64(void *target, uint64_t value)
     void prefetch(const void *address)
     void prefetch_pages(void *address, size_t size)
     void discard_pages(void *address, size_t size)
     int least_of_16(const int *values)
+    uint32_t swap_bytes "__builtin_bswap32"(uint32_t word)
     int lowest_bit(uint64_t bits)
     uint64_t bytes_between(const uint8_t *block, uint8_t low, uint8_t high, uint8_t set)
 

@@ -20,6 +20,7 @@ from cython.cimports.tokcore._kernels.structs import (
     U64,
     BacklogRef,
     BufferRef,
+    CacheRef,
     Draft,
     DraftRef,
     Origins,
@@ -190,9 +191,8 @@ class Step:
     @cython.nogil
     @cython.exceptval(check=False)
     def through_cache(self, worker: Worker, kind: cython.int, text: Text, length: Size) -> cython.void:
-        if not worth_caching(text, length):
-            self.compute(worker, kind, text, length)
-        elif not recall(cython.address(worker.cache), kind, text, length, cython.address(worker.out)):
+        cache: CacheRef = cython.address(worker.cache)
+        if not (worth_caching(text, length) and recall(cache, kind, text, length, cython.address(worker.out))):
             self.learn(worker, kind, text, length)
 
     @cython.cfunc
@@ -200,6 +200,9 @@ class Step:
     @cython.exceptval(check=False)
     def learn(self, worker: Worker, kind: cython.int, text: Text, length: Size) -> cython.void:
         """`compute` a text, and put it in the cache: now, or when the words that were postponed have their ids."""
+        if not worth_caching(text, length):
+            self.compute(worker, kind, text, length)
+            return
         backlog: BacklogRef = cython.address(worker.backlog)
         start: Place = Place(worker.out.size, backlog.count)
         backlog.open_memos += 1

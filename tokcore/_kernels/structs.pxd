@@ -19,6 +19,7 @@ cdef enum:
     MAX_TEXT_BYTES = 0x3FFFFFFF  # a length and two flags fit in 32 bits
     RELEASE_GIL_FROM = 2048  # shorter texts are done before the GIL could change hands
     ID_BITS = 24
+    SHARED_INTS = 0x40000  # ids below this have one Python int each
     ASCII_END = 0x80
     CODE_POINTS = 0x110000
 
