@@ -26,6 +26,17 @@ def test_documents_that_threads_divide_are_the_same_on_every_path(kind, tokenize
     assert_paths_agree(tokenizer_of(kind), [*texts, "", *texts[0].splitlines(keepends=True)[:100]])
 
 
+@pytest.mark.parametrize("kind", ["unsplit-bpe", "own-pattern", "bert", "albert"])
+def test_giving_back_the_memory_of_a_huge_piece_changes_no_id(kind, tokenizer_of, corpus):
+    """A run that tracks offsets gives none back."""
+    unbroken = "".join(corpus("multilingual")[:1_600_000].split())
+    texts = ["É" + run_of("cjk", 2_300_000), f"{unbroken} é", corpus("code")[:2_300_000] + "é"]
+    contents = [text.encode() for text in texts]
+    assert_paths_agree(tokenizer_of(kind), texts)
+    untouched = [text.encode() for text in texts] == contents
+    assert untouched
+
+
 def test_ten_megabytes_of_spaces_come_back_from_their_ids(tokenizer_of):
     tokenizer, text = tokenizer_of("llama3"), run_of("spaces", 10_000_000)
     same = tokenizer.decode(tokenizer.encode_ids(text)) == text
@@ -40,7 +51,7 @@ def test_a_text_that_cannot_be_divided_keeps_its_place_in_a_batch(tokenizer_of):
 
 @on_linux
 @pytest.mark.parametrize("name", ["code", "multilingual"])
-@pytest.mark.parametrize("kind", ["llama3", "bert", "t5"])
+@pytest.mark.parametrize("kind", ["gpt2", "llama3", "unsplit-bpe", "bert", "t5"])
 def test_a_flat_array_takes_at_most_twice_the_text_beyond_itself(kind, name, tokenizer_of):
     assert extra_memory(tokenizer_of(kind), repeated(name, 30_000_000)) <= 2
 

@@ -79,6 +79,7 @@ def encode_task(batch: "Batch", worker: Worker, task: TaskRef, parts: PartRef, c
     reserve(cython.address(worker.out), 4 * (2 * batch.task_bytes + parts[count - 1].length))
     at: Size
     for at in range(count):
+        worker.owns_input = parts[at].is_copy
         batch.pipeline.feed(worker, parts[at].text, parts[at].length)
         worker.failed |= not add_place(cython.address(worker.backlog), cython.address(worker.out))
     batch.pipeline.settle(worker)
@@ -126,11 +127,22 @@ def work_on_next(batch: "Batch", worker: Worker) -> cython.bint:
 
 
 @cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def is_far_ahead(batch: "Batch") -> cython.bint:
+    """Whether tasks are left that must wait for the caller to collect earlier ones."""
+    claimed: Size = atomic_load(cython.address(batch.claimed), IN_ORDER)
+    return atomic_load(cython.address(batch.next_task), IN_ORDER) + MAX_TASKS_AHEAD <= claimed < batch.task_count
+
+
+@cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
 def work_on_all(batch: cython.p_void, worker: cython.p_void) -> cython.void:
     while work_on_next(cython.cast(Batch, batch), cython.cast(Worker, worker)):
-        pass
+        while is_far_ahead(cython.cast(Batch, batch)):
+            usleep(SLEEP_MICROSECONDS)
 
 
 @cython.cfunc
@@ -212,7 +224,7 @@ class Batch:
                 copy: bytes = text.encode()
                 if len(copy) <= MAX_TEXT_BYTES:
                     self.copies.append(copy)
-                    part.text = copy
+                    part.text, part.is_copy = copy, True
                     return len(copy)
         part.text = utf8_of(text, cython.address(length))
         return length
@@ -224,7 +236,7 @@ class Batch:
         filled: Size = 0
         divisible: cython.bint = self.pipeline.divisible and not self.traced
         for text in self.texts:
-            part: Part = Part(cython.NULL, 0, 0, False)
+            part: Part = Part(cython.NULL, 0, 0, False, False)
             length: Size = self.hold(text, cython.address(part))
             self.total_bytes += length
             while not part.ends_text:
@@ -256,7 +268,7 @@ class Batch:
                 work_on_next(self, self.worker)
             else:
                 with cython.nogil:
-                    if claimed < min(index + MAX_TASKS_AHEAD, self.task_count):
+                    if claimed < self.task_count and not is_far_ahead(self):
                         work_on_next(self, self.worker)
                     elif waits < WAITS_BEFORE_SLEEP:
                         sched_yield()
@@ -290,7 +302,7 @@ class Batch:
             self.next_part += 1
             if self.next_part == task.end:
                 release(cython.address(task.ids))
-                self.next_task += 1
+                atomic_add(cython.address(self.next_task), 1, IN_ORDER)
             if part.ends_text:
                 return 0
 

@@ -11,6 +11,7 @@ from cython.cimports.tokcore._kernels.structs import (
     LONGEST_KEY,
     NO_SYMBOL,
     SEGMENT,
+    SPEND_BYTES,
     U8,
     U32,
     U64,
@@ -130,6 +131,7 @@ class BpeStep(WordMerger):
         known: U32s = cython.NULL if self.byte_level else self.alphabet.values
         kind: cython.int = SEGMENT + worker.tracing
         cuts[0] = 0
+        unspent: Text = text
         while length and worker.proceed(min(length, WINDOW)):
             count: Size = self.junctions.find_breaks(text, length, WINDOW, known, cuts + 1)
             memcpy(window, text, min(cuts[count], WINDOW + LONGEST_KEY))
@@ -140,6 +142,8 @@ class BpeStep(WordMerger):
                 index = recall_chunks(cache, text, cuts, keys, index + 1, count, out)
             text += cuts[count]
             length -= cuts[count]
+            if text - unspent > SPEND_BYTES:
+                unspent += worker.spend(unspent, text - unspent)
 
     @cython.cfunc
     @cython.inline

@@ -74,7 +74,7 @@ class Pipeline:
             worker.busy = True
             self.workers.append(worker)
         worker.busy = True
-        worker.tracing = worker.helping = worker.cancelled = False
+        worker.tracing = worker.helping = worker.cancelled = worker.owns_input = False
         worker.out.size = 0
         take_newest(cython.address(worker.cache))
         if self.random:

@@ -8,6 +8,7 @@ from cython.cimports.tokcore._kernels.steps import Step, Worker
 from cython.cimports.tokcore._kernels.structs import (
     ASCII_END,
     CODE_POINTS,
+    SPEND_BYTES,
     U8,
     U32,
     U64,
@@ -54,7 +55,10 @@ class CharMap(Rewriter):
         self.keep(worker, text, origins, 0, at)
         spelled = cython.declare(U8[16])  # no replacement has more than three characters
         index: U32
+        spent: Size = 0
         while at < length and not worker.failed:
+            if at - spent > SPEND_BYTES:
+                spent += worker.spend(text + spent, at - spent)
             char: Char = read_char(text + at)
             row: U32s = self.table.pool + self.table.values[char.code]
             size: Size = 0
@@ -121,6 +125,7 @@ class Replacer(Inserter):
         self.finder.prepare(worker, text, length, cython.address(draft.work))
         match: Span = Span(0, 0)
         kept: Size = -1
+        spent: Size = 0
         while not worker.failed and self.finder.advance(
             text, length, cython.address(draft.work), cython.address(match)
         ):
@@ -131,6 +136,8 @@ class Replacer(Inserter):
                 origin = origins[match.end - 1] if match.end else origins[0] << 32 | origins[0] << 32 >> 32
             self.write(worker, self.content, self.size, origins, origin)
             kept = match.end
+            if kept - spent > SPEND_BYTES:
+                spent += worker.spend(text + spent, kept - spent)
         if kept < 0:
             self.forward(worker, text, origins, 0, length)
         else:

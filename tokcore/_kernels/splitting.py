@@ -7,7 +7,19 @@ from cython.cimports.libc.string import memchr, memcmp
 from cython.cimports.tokcore._kernels.chars import CharTable, as_str, read_char
 from cython.cimports.tokcore._kernels.memory import extend
 from cython.cimports.tokcore._kernels.steps import Step, Worker
-from cython.cimports.tokcore._kernels.structs import U32, BufferRef, Char, Origins, Size, Span, SpanRef, Text, U32s
+from cython.cimports.tokcore._kernels.structs import (
+    SPEND_BYTES,
+    U8,
+    U32,
+    BufferRef,
+    Char,
+    Origins,
+    Size,
+    SizeRef,
+    Span,
+    SpanRef,
+    Text,
+)
 
 
 @cython.cclass
@@ -56,10 +68,41 @@ class LiteralFinder(Finder):
         return False
 
 
+@cython.cfunc
+@cython.inline
+@cython.exceptval(-1, check=False)
+def put_distance(work: BufferRef, distance: Size) -> cython.int:
+    """Write a number as bytes that add up to it, of which only the last is below 255. Most take one."""
+    while True:
+        byte: U8 = min(distance, 255)
+        extend(work, cython.address(byte), 1)
+        if byte < 255:
+            return 0
+        distance -= byte
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def take_distance(work: BufferRef) -> Size:
+    read: SizeRef = cython.cast(SizeRef, work.data)
+    distance: Size = 0
+    while True:
+        byte: U8 = work.data[read[0]]
+        read[0] += 1
+        distance += byte
+        if byte < 255:
+            return distance
+
+
 @cython.final
 @cython.cclass
 class RegexFinder(Finder):
-    """Any pattern at all, through a Python function that gives the matches' bounds in characters."""
+    """Any pattern at all, through a Python function that gives the matches' bounds in characters.
+
+    `work` holds how far it has been read, and then the distance in bytes from each bound to the next.
+    """
 
     find_spans: object
 
@@ -70,19 +113,22 @@ class RegexFinder(Finder):
     @cython.with_gil
     @cython.exceptval(check=False)
     def search(self, worker: Worker, text: Text, length: Size, work: BufferRef) -> cython.void:
-        at: U32 = 0
+        at: Size = 0
         chars: Size = 0
+        read: Size = cython.sizeof(Size)
         bound: Size
         try:
+            extend(work, cython.address(read), read)
             decoded = as_str(text, length)
             only_ascii: cython.bint = len(decoded) == length
             for bound in self.find_spans(decoded):  # type: ignore[operator]
+                before: Size = at
                 if only_ascii:
                     at = chars = max(bound, chars)
                 while chars < bound:
                     at += read_char(text + at).width
                     chars += 1
-                extend(work, cython.address(at), 4)
+                put_distance(work, at - before)
         except BaseException as error:
             worker.error = error
             worker.failed = True
@@ -93,22 +139,15 @@ class RegexFinder(Finder):
     @cython.exceptval(check=False)
     def prepare(self, worker: Worker, text: Text, length: Size, work: BufferRef) -> cython.void:
         self.search(worker, text, length, work)
-        # Reversed, so that `advance` can take them off the end.
-        bounds: U32s = cython.cast(U32s, work.data)
-        last: Size = work.size // 4 - 1
-        index: Size
-        for index in range(work.size // 8):
-            bounds[index], bounds[last - index] = bounds[last - index], bounds[index]
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def advance(self, text: Text, length: Size, work: BufferRef, match: SpanRef) -> cython.bint:
-        if work.size == 0:
+        if work.size == 0 or cython.cast(SizeRef, work.data)[0] == work.size:
             return False
-        work.size -= 8
-        bounds: U32s = cython.cast(U32s, work.data + work.size)
-        match[0] = Span(bounds[1], bounds[0])
+        match.start = match.end + take_distance(work)
+        match.end = match.start + take_distance(work)
         return True
 
 
@@ -269,7 +308,10 @@ class Splitter(Step):
         match: Span = Span(0, 0)
         held: Span = Span(0, 0)
         before: cython.int = 0
+        spent: Size = 0
         while held.end < length and not worker.failed:
+            if held.start - spent > SPEND_BYTES:
+                spent += worker.spend(text + spent, held.start - spent)
             found: cython.bint = self.finder.advance(text, length, work, cython.address(match))
             gap_end: Size = match.start if found else length
             if held.end < gap_end:

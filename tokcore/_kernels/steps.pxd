@@ -17,6 +17,7 @@ cdef class Worker:
     cdef U32 word
     cdef U64 random_state
     cdef bint is_first, busy, grew, tracing, failed, helping
+    cdef bint owns_input  # it is a copy that nobody else will read
     cdef bint irregular  # a step gave offsets that depend on where its piece began
     cdef volatile bint cancelled
     cdef object error
@@ -26,6 +27,7 @@ cdef class Worker:
     cdef void check_signals(self) noexcept with gil
     cdef void refuse(self, str reason) noexcept with gil
     cdef void *room(self, BufferRef buffer, Size size) noexcept nogil
+    cdef Size spend(self, Text text, Size size) noexcept nogil
     cdef int raise_failure(self) except -1
     cdef void finish(self) noexcept
 

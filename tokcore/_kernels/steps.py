@@ -12,14 +12,19 @@ from cython.cimports.tokcore._kernels.cache import recall, remember, worth_cachi
 from cython.cimports.tokcore._kernels.chars import read_char
 from cython.cimports.tokcore._kernels.lexicon import Lexicon
 from cython.cimports.tokcore._kernels.memory import release, reserve, zeroed
+from cython.cimports.tokcore._kernels.primitives import discard_pages
 from cython.cimports.tokcore._kernels.shelf import CacheOwner, look_at, put_back
 from cython.cimports.tokcore._kernels.structs import (
     FULL_BACKLOG,
+    LONGEST_KEY,
     MAX_TEXT_BYTES,
+    SPEND_BYTES,
     U32,
     U64,
     BacklogRef,
+    Buffer,
     BufferRef,
+    Bytes,
     CacheRef,
     Draft,
     DraftRef,
@@ -138,6 +143,23 @@ class Worker:
         return buffer.data + buffer.size
 
     @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def spend(self, text: Text, size: Size) -> Size:
+        """Give back the memory of text that a step is done with, unless it is the caller's. Return `size`.
+
+        So a huge piece is held about once, however many steps rewrite it. Earlier steps may still look at its ends.
+        """
+        ours: cython.bint = self.owns_input
+        index: Size
+        for index in range(self.draft_count):
+            draft: Buffer = self.drafts[index].text
+            ours |= draft.data <= text < draft.data + draft.size
+        if ours and not self.tracing:
+            discard_pages(cython.cast(Bytes, text) + LONGEST_KEY, size - 2 * LONGEST_KEY)
+        return size
+
+    @cython.cfunc
     @cython.exceptval(-1, check=False)
     def raise_failure(self) -> cython.int:
         error, self.error = self.error, None  # type: ignore[assignment]
@@ -244,8 +266,11 @@ class Step:
     @cython.nogil
     @cython.exceptval(check=False)
     def keep(self, worker: Worker, text: Text, origins: Origins, start: Size, end: Size) -> cython.void:
-        """Copy text[start:end] to the draft."""
+        """Copy text[start:end] to the draft. Without origins, it must not be read again."""
         draft: DraftRef = worker.drafts + self.index
+        while end - start > SPEND_BYTES and not origins and worker.room(cython.address(draft.text), end - start):
+            self.write(worker, text + start, SPEND_BYTES, cython.NULL, 0)
+            start += worker.spend(text + start, SPEND_BYTES)
         self.write(worker, text + start, end - start, cython.NULL, 0)
         if origins and worker.room(cython.address(draft.origins), 8 * (end - start)):
             memcpy(draft.origins.data + draft.origins.size, origins + start, 8 * (end - start))

@@ -18,6 +18,7 @@ ctypedef uint64_t *Origins
 cdef enum:
     MAX_TEXT_BYTES = 0x3FFFFFFF  # a length and two flags fit in 32 bits
     RELEASE_GIL_FROM = 2048  # shorter texts are done before the GIL could change hands
+    SPEND_BYTES = 0x100000  # of a huge text that a step has passed, before it gives their memory back
     ID_BITS = 24
     SHARED_INTS = 0x40000  # ids below this have one Python int each
     ASCII_END = 0x80
@@ -203,6 +204,7 @@ cdef struct Part:
     Size length
     Size ids_end
     bint ends_text
+    bint is_copy
 ctypedef Part *PartRef
 
 ctypedef void (*Job)(void *batch, void *worker) noexcept nogil

@@ -3,6 +3,7 @@
 import cython
 from cython.cimports.libc.math import INFINITY
 from cython.cimports.libc.string import memcpy, memset
+from cython.cimports.tokcore._kernels.chars import count_chars
 from cython.cimports.tokcore._kernels.lexicon import text_of
 from cython.cimports.tokcore._kernels.memory import shrink
 from cython.cimports.tokcore._kernels.model import ModelStep
@@ -259,42 +260,48 @@ class UnigramStep(ModelStep):
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def search_in_sheets(self, worker: Worker, text: Text, length: Size, lengths: Bytes) -> cython.void:
-        """Note for each byte only the length of the best path's last token. Needs tokens shorter than 256 bytes."""
+    def search_in_sheets(self, worker: Worker, text: Text, length: Size, lengths: Bytes) -> Size:
+        """Note only the length of the best path's last token after each character, and count those.
+
+        Needs tokens shorter than 256 bytes.
+        """
         paths: PathRef = self.fresh_paths(worker, SHEET + 256)
         walks = cython.declare(Walks)
         start: Size = 0
+        chars: Size = 0
         at: Size
         while start <= length and not worker.failed:
             walks.count = 0
             self.set_out(worker, cython.address(walks), text + start, min(SHEET, length - start), text + length, paths)
             self.extend_paths(worker, cython.address(walks))
             for at in range(min(SHEET, length + 1 - start)):
-                lengths[start + at] = paths[at].length
+                lengths[chars + 1] = paths[at].length
+                chars += paths[at].length != 0
             memcpy(paths, paths + SHEET, 256 * cython.sizeof(Path))
             memset(paths + 256, 0, SHEET * cython.sizeof(Path))
             start += SHEET
+        return chars
 
     @cython.cfunc
-    @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
     def tokenize_huge(self, worker: Worker, text: Text, length: Size) -> cython.void:
-        """Take one byte of memory for each of the word's, and give it back as the output grows."""
+        """Take one byte of memory for each of the word's characters, and give it back as the output grows."""
         store: BufferRef = cython.address(self.begin(worker).origins)
         lengths: Bytes = cython.cast(Bytes, worker.room(store, length + 1))
-        self.search_in_sheets(worker, text, length, lengths)
+        chars: Size = self.search_in_sheets(worker, text, length, lengths)
         if worker.failed:
             return
         # Gather the lengths of the best path at the far end, and then turn them round, to be taken off the end.
-        at: Size = length
+        at: Size = chars
         while at and worker.proceed(1):
             size: Size = lengths[at]
-            lengths[length - store.size] = size
+            lengths[chars - store.size] = size
             store.size += 1
-            at -= size
-        for at in range((length + 1) // 2):
-            lengths[at], lengths[length - at] = lengths[length - at], lengths[at]
+            length -= size
+            at -= count_chars(text + length, size)
+        for at in range((chars + 1) // 2):
+            lengths[at], lengths[chars - at] = lengths[chars - at], lengths[at]
         unknown_length: Size = 0
         while store.size and worker.proceed(8):
             if store.capacity - store.size > 1 << 20:
