@@ -9,7 +9,7 @@ cdef class Batch:
     cdef Worker worker
     cdef list helpers, copies
     cdef Buffer parts, tasks
-    cdef Size total_chars, total_bytes, task_bytes, task_count, claimed, next_part, next_task, read
+    cdef Size total_chars, total_bytes, task_bytes, most_ahead, task_count, claimed, next_part, next_task, read
     cdef bint add_helper(self, Size most) except -1
     cdef Size hold(self, object text, PartRef part) except -1
     cdef int divide(self) except -1

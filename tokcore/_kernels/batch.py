@@ -42,7 +42,7 @@ LEAST_TASK_BYTES = cython.declare(Size, 2 << 10)
 MOST_TASK_BYTES = cython.declare(Size, 16 << 10)
 BYTES_PER_THREAD = cython.declare(Size, 8 << 10)
 # Ids wait in memory until the tasks before theirs are done.
-MAX_TASKS_AHEAD = cython.declare(Size, 256)
+TASKS_AHEAD_PER_THREAD = cython.declare(Size, 16)
 COPY_FROM_CHARS = cython.declare(Size, 1 << 18)
 MOVE_BYTES = cython.declare(Size, 1 << 20)
 # A task mostly ends sooner than a sleeping caller would wake.
@@ -133,7 +133,7 @@ def work_on_next(batch: "Batch", worker: Worker) -> cython.bint:
 def is_far_ahead(batch: "Batch") -> cython.bint:
     """Whether tasks are left that must wait for the caller to collect earlier ones."""
     claimed: Size = atomic_load(cython.address(batch.claimed), IN_ORDER)
-    return atomic_load(cython.address(batch.next_task), IN_ORDER) + MAX_TASKS_AHEAD <= claimed < batch.task_count
+    return atomic_load(cython.address(batch.next_task), IN_ORDER) + batch.most_ahead <= claimed < batch.task_count
 
 
 @cython.cfunc
@@ -177,6 +177,7 @@ class Batch:
         wanted: Size = 1 if pipeline.needs_gil else self.total_chars // BYTES_PER_THREAD
         cores: Size = usable_cores() if wanted > 1 else 1
         threads: Size = max(min(wanted, cores), 1)
+        self.most_ahead = threads * TASKS_AHEAD_PER_THREAD
         self.task_bytes = MOST_TASK_BYTES
         if threads > 1:
             self.task_bytes = min(
