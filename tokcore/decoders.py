@@ -8,7 +8,7 @@ from typing import Any, Self
 from tokcore._kernels.decoding import Custom, DecodeStream, Respace, Reveal, Substitute, fuse, gather_bytes, run_decoder
 from tokcore.component import Char, Component, Count, Json, Members, Pattern
 from tokcore.errors import FormatError
-from tokcore.pre_tokenizers import PrependScheme, with_prepend_scheme
+from tokcore.pre_tokenizers import MetaspaceSettings
 
 __all__ = [
     "CTC",
@@ -118,20 +118,7 @@ class Fuse(Decoder):
         return [fuse]
 
 
-class Metaspace(Decoder):
-    replacement: Char
-    prepend_scheme: PrependScheme
-    split: bool
-
-    def __init__(self, replacement: str = "▁", prepend_scheme: PrependScheme = "always", split: bool = True) -> None:
-        self.replacement = replacement
-        self.prepend_scheme = prepend_scheme
-        self.split = split
-
-    @classmethod
-    def _from_json(cls, data: Json, depth: int) -> Self:
-        return super()._from_json(with_prepend_scheme(data), depth)
-
+class Metaspace(MetaspaceSettings, Decoder):
     def _stages(self) -> list[Stage]:
         return [Substitute(self.replacement, " ", " " if self.prepend_scheme == "never" else "")]
 

@@ -1,7 +1,7 @@
 """Pre-tokenizers split a text into the words that the model sees one at a time."""
 
 from collections.abc import Iterable
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import msgspec
 
@@ -24,13 +24,24 @@ def _keeping(finder: Finder, separates: int = 0, preserves: int = 0) -> list[Ste
     return [cutting(Splitter(finder, "removed", invert=True), separates=separates, preserves=preserves)]
 
 
-def with_prepend_scheme(data: Json) -> Json:
-    """Old files describe a Metaspace by `add_prefix_space`."""
-    without_prefix = data.get("add_prefix_space") is False
-    scheme = data.get("prepend_scheme", "never" if without_prefix else "always")
-    if without_prefix and scheme != "never":
-        raise FormatError(f"Metaspace's add_prefix_space is false, but its prepend_scheme is {scheme!r}")
-    return data | {"prepend_scheme": scheme, "split": data.get("split") is not False}
+class MetaspaceSettings:
+    """What the pre-tokenizer and the decoder of that name share."""
+
+    _settings: ClassVar[dict[str, Any]] = {"replacement": Char, "prepend_scheme": PrependScheme, "split": bool}
+
+    def __init__(self, replacement: str = "▁", prepend_scheme: PrependScheme = "always", split: bool = True) -> None:
+        self.replacement = replacement
+        self.prepend_scheme = prepend_scheme
+        self.split = split
+
+    @classmethod
+    def _from_json(cls: Any, data: Json, depth: int) -> Any:
+        """Old files describe it by `add_prefix_space`."""
+        without_prefix = data.get("add_prefix_space") is False
+        scheme = data.get("prepend_scheme", "never" if without_prefix else "always")
+        if without_prefix and scheme != "never":
+            raise FormatError(f"Metaspace's add_prefix_space is false, but its prepend_scheme is {scheme!r}")
+        return cls(data.get("replacement", "▁"), scheme, data.get("split") is not False)
 
 
 class PreTokenizer(Component):
@@ -119,21 +130,8 @@ class FixedLength(PreTokenizer):
         return _keeping(LengthFinder(self.length))
 
 
-class Metaspace(PreTokenizer):
+class Metaspace(MetaspaceSettings, PreTokenizer):
     """Shows spaces as `replacement`, and starts a word at each."""
-
-    replacement: Char
-    prepend_scheme: PrependScheme
-    split: bool
-
-    def __init__(self, replacement: str = "▁", prepend_scheme: PrependScheme = "always", split: bool = True) -> None:
-        self.replacement = replacement
-        self.prepend_scheme = prepend_scheme
-        self.split = split
-
-    @classmethod
-    def _from_json(cls, data: Json, depth: int) -> Self:
-        return super()._from_json(with_prepend_scheme(data), depth)
 
     def _steps(self) -> list[Step]:
         steps: list[Step] = [Replacer(finder_for(" "), self.replacement)]

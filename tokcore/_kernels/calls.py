@@ -157,10 +157,10 @@ class TokenizerCalls:
             return encoding
         worker: Worker = recipe.pipeline.acquire()
         try:
-            recipe.pipeline.run(worker, sequence)
+            recipe.pipeline.run(worker, sequence, False)
             count: Size = worker.out.size // 4
             if pair is not None:
-                recipe.pipeline.run(worker, pair)
+                recipe.pipeline.run(worker, pair, False)
             encoding.take_ids(cython.address(worker.out), count)
             return encoding
         finally:
@@ -171,7 +171,7 @@ class TokenizerCalls:
         recipe: Recipe = self._recipe(False, add_special_tokens)
         worker: Worker = recipe.pipeline.acquire()
         try:
-            recipe.pipeline.run(worker, text)
+            recipe.pipeline.run(worker, text, False)
             return framed_list(recipe.template, cython.address(worker.out), cython.address(worker.row))
         finally:
             worker.finish()

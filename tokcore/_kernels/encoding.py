@@ -132,7 +132,7 @@ def new_encoding(recipe: Recipe, first: object, second: object) -> "Encoding":
 @cython.cfunc
 @cython.exceptval(-1, check=False)
 def trace_text(pipeline: Pipeline, batch: Batch | None, worker: Worker, text: object) -> cython.int:
-    return pipeline.run_traced(worker, text) if batch is None else batch.append_tokens(worker)
+    return pipeline.run(worker, text, True) if batch is None else batch.append_tokens(worker)
 
 
 def encoding_of(columns: table.Columns) -> "Encoding":

@@ -17,7 +17,7 @@ cdef class Pipeline:
     cdef Worker acquire(self)
     cdef void feed(self, Worker worker, Text text, Size length) noexcept nogil
     cdef void settle(self, Worker worker) noexcept nogil
-    cdef int run(self, Worker worker, object text) except -1
+    cdef int run(self, Worker worker, object text, bint traced) except -1
     cdef void count_in_chars(self, Worker worker, Size first, Text text, Size length) noexcept nogil
     cdef void trace(self, Worker worker, Text text, Size length) noexcept nogil
-    cdef int run_traced(self, Worker worker, object text) except -1
+    cdef inline void complete(self, Worker worker, Text text, Size length, bint traced) noexcept nogil

@@ -114,18 +114,27 @@ class Pipeline:
             self.last.settle(worker)
 
     @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def complete(self, worker: Worker, text: Text, length: Size, traced: cython.bint) -> cython.void:
+        if traced:
+            self.trace(worker, text, length)
+        else:
+            self.feed(worker, text, length)
+            self.settle(worker)
+
+    @cython.cfunc
     @cython.exceptval(-1, check=False)
-    def run(self, worker: Worker, text: object) -> cython.int:
+    def run(self, worker: Worker, text: object, traced: cython.bint) -> cython.int:
         length: Size = 0
         data: Text = utf8_of(text, cython.address(length))
         if length < RELEASE_GIL_FROM:
-            self.feed(worker, data, length)
-            self.settle(worker)
+            self.complete(worker, data, length, traced)
         else:
             with cython.nogil:
-                reserve(cython.address(worker.out), length * 5 // 4)  # what prose needs
-                self.feed(worker, data, length)
-                self.settle(worker)
+                reserve(cython.address(worker.out), 0 if traced else length * 5 // 4)  # what prose needs
+                self.complete(worker, data, length, traced)
         return worker.raise_failure() if worker.failed else 0
 
     @cython.cfunc
@@ -159,23 +168,11 @@ class Pipeline:
         self.feed(worker, text, length)
         self.count_in_chars(worker, first, text, length)
 
-    @cython.cfunc
-    @cython.exceptval(-1, check=False)
-    def run_traced(self, worker: Worker, text: object) -> cython.int:
-        length: Size = 0
-        data: Text = utf8_of(text, cython.address(length))
-        if length < RELEASE_GIL_FROM:
-            self.trace(worker, data, length)
-        else:
-            with cython.nogil:
-                self.trace(worker, data, length)
-        return worker.raise_failure() if worker.failed else 0
-
     def process(self, text: Any, traced: bool) -> None:
         """Run one text, for the sake of a last step that keeps what it is given."""
         worker: Worker = self.acquire()
         try:
             worker.tracing = traced
-            self.run(worker, text)
+            self.run(worker, text, False)
         finally:
             worker.finish()

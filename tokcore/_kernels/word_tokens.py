@@ -51,7 +51,7 @@ def tokens_of(pipeline: Pipeline, word: Any) -> list[Token]:
     try:
         worker.tracing = True
         worker.tokens.size = worker.surfaces.size = 0
-        pipeline.run(worker, word)
+        pipeline.run(worker, word, False)
         found: TokenRef = cython.cast(TokenRef, worker.tokens.data)
         while found < cython.cast(TokenRef, worker.tokens.data + worker.tokens.size):
             token: Token = Token.__new__(Token)
