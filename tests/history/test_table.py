@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tests.history.samples import case, compared, day, night, run_example, sha, write_asv, write_nights
 from tokwatch import records
 from tokwatch.history import load_history
-from tokwatch.history.intervals import median_interval
+from tokwatch.history.summaries import median_interval
 from tokwatch.records import Accept, Environment, Machine, Outcome, Verdict
 
 

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from tokwatch.dashboard.timeline import Timeline
 from tokwatch.judge import FAILING, INSTRUMENT_NAMES, UNJUDGED
 from tokwatch.records import Case, Commit, Outcome, Run, Verdict
+from tokwatch.report.text import counted
 from tokwatch.steps import Step
 from tokwatch.steps.report import document
 
@@ -107,8 +108,7 @@ def status_without_run(timeline: Timeline, steps: Sequence[Step]) -> tuple[Statu
 
 
 def _summary(run: Run, counts: Counter[Verdict | None]) -> str:
-    judged = counts.total() - counts[None]
-    cases = f"{judged} case{'' if judged == 1 else 's'}"
+    cases = counted(counts.total() - counts[None], "case")
     if run.outcome is Outcome.PASS:
         return f"No regression in {cases}"
     regressed, changed = counts[Verdict.REGRESSED], counts[Verdict.OUTPUT_CHANGED]

@@ -17,7 +17,7 @@ from tokwatch.files import write_atomically
 from tokwatch.history import asv_files
 from tokwatch.history.asv_files import ResultFile, Row
 from tokwatch.history.asv_import import Importer, OnDamage, Place, Recorded, is_skipped, place_of, started_ms
-from tokwatch.history.intervals import median_interval, quartiles
+from tokwatch.history.summaries import median_interval, quartiles
 from tokwatch.records import Case, Run
 
 LOCK_FILE = ".lock"

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from tokwatch.history.asv_import import started_ms
-from tokwatch.history.intervals import median_interval
+from tokwatch.history.summaries import median_interval
 from tokwatch.records import Case, Comparison, Run
 
 NAN = math.nan

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from tokwatch.history.intervals import MEDIAN_DIFFERENCE
+from tokwatch.history.summaries import MEDIAN_DIFFERENCE
 
 SERIES = ["machine", "name"]
 CELL = [*SERIES, "order"]

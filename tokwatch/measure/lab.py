@@ -21,6 +21,7 @@ from tokwatch.measure.trial import Trial
 from tokwatch.progress import say, status
 from tokwatch.project import Project
 from tokwatch.records import Case, Environment
+from tokwatch.report.text import counted
 from tokwatch.settings import Settings
 
 Selection = Callable[[CaseSpec], bool]
@@ -93,7 +94,7 @@ class Lab:
                 sampler = Sampler(spec, sides, self._rng, started + budget_s)
                 trials.append(Trial(sampler, policy, base, spec in at_head, fixed_pairs))
             if trials:
-                say(f"Measuring {len(trials)} case{'s' * (len(trials) > 1)}: {base[:8]} against {head[:8]}")
+                say(f"Measuring {counted(len(trials), 'case')}: {base[:8]} against {head[:8]}")
                 self._run(trials, started, started + budget_s)
         finally:
             if self.budget_s is not None:

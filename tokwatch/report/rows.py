@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from tokwatch.judge import FAILING, INSTRUMENT_NAMES, UNJUDGED
 from tokwatch.records import Case, Estimate, Outcome, Run, Verdict
-from tokwatch.report.text import BYTES_PER_MB, figure, percent, quantity, scale_for
+from tokwatch.report.text import BYTES_PER_MB, counted, figure, percent, quantity, scale_for
 
 ORDER = (*FAILING, *UNJUDGED, Verdict.IMPROVED, Verdict.NEW, Verdict.UNCHANGED, None)
 UNBOUNDED = 100  # An interval whose ends are this many times apart says nothing.
@@ -43,7 +43,7 @@ def speed_change(speed: float, estimate: Estimate) -> tuple[float, float, float]
 def headline(run: Run) -> tuple[str, str]:
     """Return the answer in a word, and in a sentence."""
     counts = Counter(case.verdict for case in run.cases if case.verdict)
-    total = f"{counts.total()} case{'s' * (counts.total() != 1)}"
+    total = counted(counts.total(), "case")
     if run.outcome is Outcome.FAIL:
         failures = ((Verdict.REGRESSED, "regressed"), (Verdict.OUTPUT_CHANGED, "changed output"))
         return "FAIL", ", ".join(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tokwatch.history.intervals import MEDIAN_DIFFERENCE
+from tokwatch.history.summaries import MEDIAN_DIFFERENCE
 
 Floats = NDArray[np.float64]
 
