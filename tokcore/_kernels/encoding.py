@@ -40,6 +40,11 @@ SPECIAL_TOKENS_MASK = cython.declare(Size, table.SPECIAL_TOKENS_MASK)
 ATTENTION_MASK = cython.declare(Size, table.ATTENTION_MASK)
 SEQUENCE_IDS = cython.declare(Size, table.SEQUENCE_IDS)
 
+# Short texts have the same few offsets, and making a tuple costs as much as finding a token.
+SHARED_STARTS = cython.declare(U32, 512)
+SHARED_LENGTHS = cython.declare(U32, 16)
+shared_pairs = cython.declare(list, [None] * (SHARED_STARTS * SHARED_LENGTHS))
+
 
 @cython.cfunc
 @cython.inline
@@ -86,7 +91,7 @@ def trimmed(tokens: list[str], offsets: list[tuple[int, int]], add_prefix_space:
 
 @cython.cfunc
 @cython.inline
-def pair_of(start: U32, end: U32) -> object:
+def new_pair(start: U32, end: U32) -> object:
     pair = PyTuple_New(2)
     index: Size
     for index in range(2):
@@ -95,6 +100,17 @@ def pair_of(start: U32, end: U32) -> object:
         PyTuple_SET_ITEM(pair, index, number)
     PyObject_GC_UnTrack(pair)  # two ints make no cycle, and the collector would visit each pair to learn that
     return pair
+
+
+@cython.cfunc
+@cython.inline
+def pair_of(start: U32, end: U32) -> object:
+    if start >= SHARED_STARTS or end - start >= SHARED_LENGTHS:
+        return new_pair(start, end)
+    place: Size = (end - start) * SHARED_STARTS + start
+    if shared_pairs[place] is None:
+        shared_pairs[place] = new_pair(start, end)
+    return shared_pairs[place]
 
 
 @cython.final
