@@ -8,6 +8,7 @@ from tokcore.planning import Step, cutting, plan
 
 # Lines go to the threads in bundles of this size, which spares making a string for each.
 BUNDLE_CHARS = 1 << 14
+LIKELY_NEW_WORDS = 1 << 18  # at most, in the megabyte of text that comes at once
 
 
 class WordCounter:
@@ -16,8 +17,7 @@ class WordCounter:
         self._pipeline = plan([self._splitter, *steps, WordTally()])
 
     def add(self, texts: list[str]) -> None:
-        self._splitter.enabled = False
-        process_all(self._pipeline, tuple(texts))
+        self._count(texts, by_line=False)
 
     def add_lines(self, block: str) -> None:
         """Count each line, with its line feed, as a text."""
@@ -27,8 +27,13 @@ class WordCounter:
             end = block.find("\n", start + BUNDLE_CHARS) + 1 or len(block)
             bundles.append(block[start:end])
             start = end
-        self._splitter.enabled = True
-        process_all(self._pipeline, tuple(bundles))
+        self._count(bundles, by_line=True)
+
+    def _count(self, texts: list[str], by_line: bool) -> None:
+        self._splitter.enabled = by_line
+        for worker in self._pipeline.workers:
+            worker.counts.prepare_for(LIKELY_NEW_WORDS)
+        process_all(self._pipeline, tuple(texts))
 
     def counts(self) -> Lexicon:
         totals: Lexicon = total_counts(self._pipeline.workers)

@@ -8,6 +8,7 @@ cdef class Lexicon:
     cdef int shift
     cdef Size count
     cdef bint make_room(self, Size count) noexcept nogil
+    cpdef int prepare_for(self, Size more) except -1
     cdef void expect(self, U64 hashed, bint slot_is_loaded) noexcept nogil
     cdef RecordRef find(self, U64 hashed, Text text, Size length) noexcept nogil
     cdef RecordRef insert(self, U64 hashed, Text text, Size length) noexcept nogil

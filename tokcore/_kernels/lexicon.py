@@ -6,12 +6,15 @@ Callers pass a text's `hash_bytes` with it, so that they can `expect` it first.
 from collections.abc import Iterator
 
 import cython
+from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memcmp, memcpy
 from cython.cimports.tokcore._kernels.chars import as_str
-from cython.cimports.tokcore._kernels.memory import allocate_table, hash_bytes, release, reserve
+from cython.cimports.tokcore._kernels.memory import allocate_table, hash_bytes, release, reserve, zeroed
 from cython.cimports.tokcore._kernels.primitives import prefetch
 from cython.cimports.tokcore._kernels.structs import RECORD_HEADER, U64, Bytes, RecordRef, Size, Text, U64s
+
+SLOTS_AT_ONCE = cython.declare(Size, 1 << 18)
 
 
 @cython.cfunc
@@ -53,6 +56,32 @@ def slot_for(lexicon: "Lexicon", hashed: U64, text: Text, length: Size) -> U64s:
     return lexicon.slots + index
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def shift_for(count: Size) -> cython.int:
+    """Return the shift of the least table that `count` records would at most half fill."""
+    shift: cython.int = 63
+    while count > cython.cast(Size, 1) << (63 - shift):
+        shift -= 1
+    return shift
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def move_slots(old: U64s, count: Size, slots: U64s, shift: cython.int) -> cython.void:
+    at: Size
+    for at in range(count):
+        if old[at]:
+            index: U64 = old[at] >> shift
+            while slots[index]:
+                index = (index + 1) << shift >> shift
+            slots[index] = old[at]
+
+
 @cython.final
 @cython.cclass
 class Lexicon:
@@ -74,25 +103,34 @@ class Lexicon:
     @cython.nogil
     @cython.exceptval(check=False)
     def make_room(self, count: Size) -> cython.bint:
-        shift: cython.int = self.shift
-        while count > cython.cast(Size, 1) << (63 - shift):
-            shift -= 1
-        if shift == self.shift:
+        shift: cython.int = shift_for(count)
+        if shift >= self.shift:
             return True
         slots: U64s = cython.cast(U64s, allocate_table(cython.cast(Size, 8) << (64 - shift)))
         if slots == cython.NULL:
             return False
-        old: Size
-        for old in range(cython.cast(Size, 1) << (64 - self.shift) if self.count else 0):
-            if self.slots[old]:
-                index: U64 = self.slots[old] >> shift
-                while slots[index]:
-                    index = (index + 1) << shift >> shift
-                slots[index] = self.slots[old]
+        move_slots(self.slots, cython.cast(Size, 1) << (64 - self.shift) if self.count else 0, slots, shift)
         free(self.slots)
-        self.slots = slots
-        self.shift = shift
+        self.slots, self.shift = slots, shift
         return True
+
+    @cython.ccall
+    @cython.exceptval(-1, check=False)
+    def prepare_for(self, more: Size) -> cython.int:
+        """Grow a large table before `insert` has to, which would keep Ctrl-C waiting."""
+        if self.count < SLOTS_AT_ONCE or self.count + more <= cython.cast(Size, 1) << (63 - self.shift):
+            return 0
+        shift: cython.int = shift_for(self.count + more)
+        slots: U64s = cython.cast(U64s, zeroed(cython.cast(Size, 8) << (64 - shift)))
+        block: Size
+        try:
+            for block in range((cython.cast(Size, 1) << (64 - self.shift)) // SLOTS_AT_ONCE):
+                move_slots(self.slots + block * SLOTS_AT_ONCE, SLOTS_AT_ONCE, slots, shift)
+                PyErr_CheckSignals()
+            self.slots, self.shift, slots = slots, shift, self.slots
+        finally:
+            free(slots)
+        return 0
 
     @cython.cfunc
     @cython.nogil

@@ -9,6 +9,7 @@ from cython.cimports.tokcore._kernels.shelf import CacheOwner, take_newest
 from cython.cimports.tokcore._kernels.steps import Step, Worker
 from cython.cimports.tokcore._kernels.structs import (
     RELEASE_GIL_FROM,
+    SPEND_BYTES,
     U32,
     U64,
     Origins,
@@ -33,6 +34,21 @@ def to_chars(token: TokenRef, chars: U32s, length: Size) -> cython.void:
     if token.start < length:
         token.start = chars[token.start]
         token.end = chars[token.end] if token.end <= length else token.start + 2
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def mark_origins(text: Text, origins: Origins, at: Size, stop: Size) -> Size:
+    """Give each character that starts before `stop` itself as its origin, and return where the last one ends."""
+    while at < stop:
+        end: Size = at + (1 if text[at] < 0x80 else read_char(text + at).width)
+        origin: U64 = cython.cast(U64, end) << 32 | at
+        while at < end:
+            origins[at] = origin
+            at += 1
+    return at
 
 
 @cython.final
@@ -96,12 +112,10 @@ class Pipeline:
             )
             if origins == cython.NULL:
                 return
-            while at < length:
-                end: Size = at + (1 if text[at] < 0x80 else read_char(text + at).width)
-                origin: U64 = cython.cast(U64, end) << 32 | at
-                while at < end:
-                    origins[at] = origin
-                    at += 1
+            while at < length and worker.proceed(min(length - at, SPEND_BYTES)):
+                at = mark_origins(text, origins, at, min(at + SPEND_BYTES, length))
+            if worker.failed:
+                return
         worker.source = text
         worker.allowance = FREE_GROWTH_BYTES + MAX_GROWTH * length
         self.first.run(worker, text, length, origins)

@@ -84,6 +84,7 @@ def total_counts(workers: list[Worker]) -> Lexicon:
     for worker in workers[1:]:
         record: RecordRef = worker.counts.after(cython.NULL)
         while record:
+            totals.prepare_for(1)
             text: Text = text_of(record)
             total: RecordRef = totals.insert(hash_bytes(text, record.length), text, record.length)
             if total == cython.NULL:

@@ -11,7 +11,7 @@ from cython.cimports.tokcore._kernels.backlog import add_memo
 from cython.cimports.tokcore._kernels.cache import recall, remember, worth_caching
 from cython.cimports.tokcore._kernels.chars import read_char
 from cython.cimports.tokcore._kernels.lexicon import Lexicon
-from cython.cimports.tokcore._kernels.memory import release, reserve, zeroed
+from cython.cimports.tokcore._kernels.memory import append, release, reserve, zeroed
 from cython.cimports.tokcore._kernels.primitives import discard_pages
 from cython.cimports.tokcore._kernels.shelf import CacheOwner, look_at, put_back
 from cython.cimports.tokcore._kernels.structs import (
@@ -268,13 +268,16 @@ class Step:
     def keep(self, worker: Worker, text: Text, origins: Origins, start: Size, end: Size) -> cython.void:
         """Copy text[start:end] to the draft. Without origins, it must not be read again."""
         draft: DraftRef = worker.drafts + self.index
-        while end - start > SPEND_BYTES and not origins and worker.room(cython.address(draft.text), end - start):
-            self.write(worker, text + start, SPEND_BYTES, cython.NULL, 0)
-            start += worker.spend(text + start, SPEND_BYTES)
-        self.write(worker, text + start, end - start, cython.NULL, 0)
-        if origins and worker.room(cython.address(draft.origins), 8 * (end - start)):
-            memcpy(draft.origins.data + draft.origins.size, origins + start, 8 * (end - start))
-            draft.origins.size += 8 * (end - start)
+        while start < end and worker.room(cython.address(draft.text), end - start):
+            size: Size = min(end - start, SPEND_BYTES)
+            self.write(worker, text + start, size, cython.NULL, 0)
+            if worker.failed:
+                return
+            if origins:
+                worker.failed |= not append(cython.address(draft.origins), origins + start, 8 * size)
+            elif size == SPEND_BYTES:
+                worker.spend(text + start, size)
+            start += size
 
     @cython.cfunc
     @cython.nogil
