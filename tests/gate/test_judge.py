@@ -52,10 +52,10 @@ def test_the_pairs_that_raise_a_suspicion_cannot_confirm_it():
 
 
 def test_an_interval_that_could_hide_ten_percent_is_no_pass():
-    wide = judge({"cpu": around(0.0, MAX_PAIRS, spread=0.4)}, SUITE)
+    wide = judge({"cpu": around(0.0, MAX_PAIRS, spread=0.052 * MAX_PAIRS**0.5)}, SUITE)
     assert (wide.verdict, wide.wanted) == (Verdict.INCONCLUSIVE, ())
     assert "could still hide a 10% change in CPU time" in wide.cause
-    assert judge({"cpu": around(0.0, MAX_PAIRS, spread=0.2)}, SUITE).verdict is Verdict.UNCHANGED
+    assert judge({"cpu": around(0.0, MAX_PAIRS, spread=0.026 * MAX_PAIRS**0.5)}, SUITE).verdict is Verdict.UNCHANGED
     assert judge({"cpu": around(0.0, 2)}, SUITE).verdict is Verdict.INCONCLUSIVE
 
 
@@ -126,7 +126,7 @@ def test_turns_are_mirrored():
 
 def test_calibration_tells_a_quiet_case_from_a_noisy_one():
     quiet = Pool("quiet", {"wall": noise(0.046), "cpu": noise(0.008)}, 1.5, SUITE)
-    noisy = Pool("noisy", {"wall": noise(0.2), "cpu": noise(0.05)}, 1.5, SUITE)
+    noisy = Pool("noisy", {"wall": noise(0.2), "cpu": noise(0.0065 * MAX_PAIRS**0.5)}, 1.5, SUITE)
     found = calibrate([quiet, noisy], 600, random.Random(0))
     assert found.false_alarms <= 6
     assert found.cases[0].work_caught[0.05] >= 0.99
