@@ -2,7 +2,7 @@
 
 from . import inputs
 from .case import Library, Work, case
-from .workloads import LLAMA3, PROBES, behaviour_of, loaded, loading, loading_file
+from .workloads import LLAMA3, PROBES, behaviour_of, loaded, loading, loading_file, use_fresh_memory
 
 ROBERTA = "roberta/tokenizer.json"
 ALBERT = "albert/tokenizer.json"
@@ -49,6 +49,7 @@ def time_bpe_from_file_gpt2(library: Library) -> Work:
 @case(cache="none", reads=(LLAMA3, *PROBES), needs=["Tokenizer.to_str"])
 def time_save_llama3(library: Library) -> Work:
     """`to_str`, compact. Its MB/s counts the bytes written."""
+    use_fresh_memory()
     tokenizer = loaded(library, LLAMA3)
     return Work(
         lambda: [tokenizer.to_str()],

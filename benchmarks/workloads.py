@@ -1,6 +1,8 @@
 """The texts, models and calls that several groups share. No call adds special tokens."""
 
+import ctypes
 import functools
+import platform
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -15,6 +17,7 @@ BATCH_LINES = 1_000
 PROSE = "prose.txt"
 LLAMA3 = "llama3/tokenizer.json"
 PROBES = ("chinese.txt", "code.txt")  # What behaviour_of reads.
+M_MMAP_THRESHOLD = -3  # From glibc's malloc.h.
 
 
 @functools.cache
@@ -67,7 +70,19 @@ def behaviour_of(tokenizer: Any) -> tuple[int, list[int]]:
     return tokenizer.get_vocab_size(), tokenizer.encode(text).ids
 
 
+def use_fresh_memory() -> None:
+    """Have every large block come from the system, as it does in a process's first load.
+
+    Otherwise glibc keeps or returns freed blocks by what happens to lie next to them, so that an unrelated edit can
+    add or spare page faults worth a tenth of a load.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 64 * KB)
+
+
 def loading(load: Callable[[], Any], input_bytes: int) -> Work:
+    use_fresh_memory()
+
     def run() -> Iterator[tuple[Any, list[int]]]:
         tokenizer = load()
         yield tokenizer, tokenizer.encode("The quick brown fox outmanoeuvres 13 dogs.", add_special_tokens=False).ids
