@@ -8,6 +8,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 LONGEST_GAP_S = 0.004  # A longer one between calls is a pause between samples.
@@ -21,9 +22,9 @@ def shares_asked_for() -> list[float]:
 
 
 class Debt:
-    def __init__(self, work: float, wait: float, cpu_clock: Callable[[], float] = time.process_time) -> None:
+    def __init__(self, work: float, wait: float) -> None:
         self.work, self.wait = work, wait
-        self.clock = time.perf_counter if wait else cpu_clock
+        self.clock = time.perf_counter if wait else time.process_time
         self.since, self.owed_s = -1.0, 0.0
 
     def pay(self, longest_s: float = LONGEST_GAP_S) -> None:
@@ -44,6 +45,20 @@ class Debt:
         result = call(*args, **options)
         self.pay(float("inf"))
         return result
+
+
+class PaidWhenFreed(list[int]):
+    """A third of the threaded case's time goes to freeing its lists, of which a thread's first goes last."""
+
+    alive = 0
+
+    def __init__(self, debt: Debt) -> None:
+        self.debt = debt
+        PaidWhenFreed.alive += 1
+
+    def __del__(self) -> None:
+        PaidWhenFreed.alive -= 1
+        self.debt.pay(float("inf"))
 
 
 class SlowedLlama:
@@ -70,8 +85,15 @@ class SlowedLlama:
         if self.debt.wait:  # Others would use the time that one thread slept, so here the wait is lost parallelism.
             with self.lock:
                 return self.real.encode(text, **options)
-        debt = vars(self.of_thread).setdefault("debt", Debt(self.debt.work, 0, time.thread_time))
-        return debt.around(self.real.encode, text, **options)
+        return self.real.encode(text, **options) if vars(self.of_thread) else self.first_in_thread(text, options)
+
+    def first_in_thread(self, text: str, options: dict[str, Any]) -> Any:
+        self.of_thread.has_begun = True
+        if not PaidWhenFreed.alive:
+            self.debt.pay(0)
+        ids = PaidWhenFreed(self.debt)
+        ids += self.real.encode(text, **options).ids
+        return SimpleNamespace(ids=ids)
 
 
 class SlowedTokenizer:
