@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import cython
 from cython.cimports.libc.string import memchr, memcmp
 from cython.cimports.tokcore._kernels.chars import CharTable, as_str, read_char
-from cython.cimports.tokcore._kernels.memory import extend
+from cython.cimports.tokcore._kernels.memory import extend, reserve
 from cython.cimports.tokcore._kernels.steps import Step, Worker
 from cython.cimports.tokcore._kernels.structs import (
     SPEND_BYTES,
@@ -118,6 +118,7 @@ class RegexFinder(Finder):
         read: Size = cython.sizeof(Size)
         bound: Size
         try:
+            reserve(work, 2 * length)  # growing would leave copies behind, and room that is never written is free
             extend(work, cython.address(read), read)
             decoded = as_str(text, length)
             only_ascii: cython.bint = len(decoded) == length
