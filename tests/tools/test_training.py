@@ -15,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tokcore
+from scripts.measure_limits import distinct_words
 from tokcore import trainers, training
 from tokcore._kernels.lexicon import Lexicon
 from tokcore.errors import TokcoreError
@@ -132,6 +133,15 @@ def test_counts_do_not_overflow():
     counts["ab"], counts["cd"] = 3, 2**40
     model = trainers.BpeTrainer(vocab_size=5)._train(counts, tokcore.models.BPE())
     assert model.token_to_id("cd") == 4
+
+
+def test_no_count_is_lost_while_a_large_table_grows():
+    tokenizer = tokcore.Tokenizer(tokcore.models.WordLevel())
+    tokenizer.pre_tokenizer = tokcore.pre_tokenizers.WhitespaceSplit()
+    repeated = [distinct_words(first, 1) for first in (0, 400_000, 899_999)]
+    trainer = trainers.WordLevelTrainer(min_frequency=2)
+    tokenizer.train_from_iterator([distinct_words(0, 900_000), *repeated], trainer)
+    assert set(tokenizer.get_vocab()) == {word.strip() for word in repeated}
 
 
 def test_files_batches_and_generators_agree(lines, tmp_path):
