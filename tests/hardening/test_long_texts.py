@@ -5,6 +5,7 @@ import sys
 import pytest
 import tokenizers
 
+import tokcore
 from scripts.hard_inputs import KINDS, RUNS, run_of, tokenizer_json
 from scripts.measure_limits import distinct_words, extra_memory, peak_growth_bytes, repeated
 from tests.hardening.paths import assert_paths_agree, flat_rows
@@ -72,3 +73,13 @@ def test_memory_stops_growing_once_the_cache_is_full(tokenizer_of):
 
     assert peak_growth_bytes(lambda: encode(0)) < 50_000_000
     assert peak_growth_bytes(lambda: encode(800_000)) < 5_000_000
+
+
+@pytest.mark.parametrize("repeats", [1, 200_000])
+def test_lists_hold_true_ints_on_both_sides_of_the_shared_ones(repeats):
+    ids = [0, 256, 257, 1023, 1024, 2**18 - 1, 2**18, 2**18 + 257, 2**24 - 1]
+    tokenizer = tokcore.Tokenizer(tokcore.models.WordLevel({str(id): id for id in ids}))
+    tokenizer.pre_tokenizer = tokcore.pre_tokenizers.WhitespaceSplit()
+    found = tokenizer.encode_ids("".join(f"{id} " for id in ids) * repeats)
+    assert found == ids * repeats
+    assert [(type(id), hash(id), -id, bool(id)) for id in found[:9]] == [(int, id, -id, id > 0) for id in ids]

@@ -9,7 +9,8 @@ from cython.cimports.tokcore._kernels.batch import Batch
 from cython.cimports.tokcore._kernels.decoding import Detokenizer
 from cython.cimports.tokcore._kernels.encoding import Encoding, Recipe, new_encoding
 from cython.cimports.tokcore._kernels.framing import Template
-from cython.cimports.tokcore._kernels.memory import Memory, extend, int_list, reserve, shrink
+from cython.cimports.tokcore._kernels.ints import int_list
+from cython.cimports.tokcore._kernels.memory import Memory, extend, reserve, shrink
 from cython.cimports.tokcore._kernels.primitives import PyObject_GC_Track, PyObject_GC_UnTrack
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import BufferRef, Frame, Size, U32s

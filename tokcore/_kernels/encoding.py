@@ -10,8 +10,9 @@ from cython.cimports.cpython.tuple import PyTuple_New, PyTuple_SET_ITEM
 from cython.cimports.tokcore._kernels.batch import Batch
 from cython.cimports.tokcore._kernels.chars import as_str, char_start, count_chars, read_char, utf8_of
 from cython.cimports.tokcore._kernels.framing import Template
+from cython.cimports.tokcore._kernels.ints import int_list, shared_int
 from cython.cimports.tokcore._kernels.lexicon import text_of
-from cython.cimports.tokcore._kernels.memory import as_bytes, extend, int_list, release, shared_int
+from cython.cimports.tokcore._kernels.memory import as_bytes, extend, release
 from cython.cimports.tokcore._kernels.model import ModelStep
 from cython.cimports.tokcore._kernels.pipeline import Pipeline
 from cython.cimports.tokcore._kernels.primitives import PyObject_GC_UnTrack

@@ -10,8 +10,6 @@ cdef void *allocate_table(Size size) noexcept nogil
 cdef U64 hash_seed() noexcept nogil
 cdef U64 hash_bytes(Text data, Size size) noexcept nogil
 cdef bytes as_bytes(const void *data, Size size)
-cdef object shared_int(U32 value)
-cdef list int_list(U32s values, Size count)
 
 cdef class Memory:
     cdef Buffer buffer

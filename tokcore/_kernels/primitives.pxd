@@ -16,6 +16,8 @@ cdef extern from "primitives.h" nogil:
 
 # Parts of the C API that Cython does not declare.
 cdef extern from "Python.h":
+    ctypedef struct PyLongObject:
+        pass
     int PyThread_acquire_lock_timed(void *lock, long long microseconds, int interruptible) nogil
     bint PyUnicode_IS_COMPACT_ASCII(object text)
     PyObject **PySequence_Fast_ITEMS(object items)

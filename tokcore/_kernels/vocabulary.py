@@ -9,7 +9,7 @@ from cython.cimports.libc.string import memchr, memcpy, memset
 from cython.cimports.tokcore._kernels.chars import as_str, utf8_of
 from cython.cimports.tokcore._kernels.json_text import JsonReader, close_json, write_number, write_string
 from cython.cimports.tokcore._kernels.lexicon import Lexicon, text_of
-from cython.cimports.tokcore._kernels.memory import Memory, extend, hash_bytes, release, reserve, shared_int
+from cython.cimports.tokcore._kernels.memory import Memory, extend, hash_bytes, release, reserve
 from cython.cimports.tokcore._kernels.structs import ID_BITS, U32, U64, BufferRef, RecordRef, Size, Text, U32s
 
 from tokcore.errors import FormatError, IdError
@@ -197,7 +197,7 @@ class Vocabulary:
         length: Size = 0
         text: Text = utf8_of(token, cython.address(length))
         id: Size = self.id_of(text, length)
-        return shared_int(id) if id >= 0 else None
+        return id if id >= 0 else None
 
     @cython.ccall
     def id_to_token(self, id: Any) -> Any:
