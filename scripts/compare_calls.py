@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import count, repeat
 from operator import attrgetter, methodcaller
 from statistics import median
 from typing import Any
@@ -37,6 +38,11 @@ def encoded(tokenizer: Any, then: Callable[[Any], object], texts: list[str]) -> 
 
 def streamed(library: Any, tokenizer: Any, ids: list[int]) -> Work:
     return lambda: list(map(partial(library.decoders.DecodeStream().step, tokenizer), ids))
+
+
+def add_and_encode(tokenizer: Any, tokens: Iterator[str]) -> None:
+    tokenizer.add_tokens([next(tokens)])
+    tokenizer.encode("hi")
 
 
 def text_calls(library: Any, load: Callable[[], Any], texts: list[str]) -> Iterator[tuple[str, Work]]:
@@ -91,7 +97,9 @@ def calls(library: Any, model: str) -> Iterator[tuple[str, Work]]:
         "enable_truncation, encode",
         each(lambda n: (tokenizer.enable_truncation(n), tokenizer.encode("hi")), range(8, 99)),
     )
-    yield "add_tokens, encode", each(lambda n: (tokenizer.add_tokens([f"<{n}>"]), tokenizer.encode("hi")), range(9))
+    new_tokens = map("<{}>".format, count())
+    for name, source in (("new", new_tokens), ("known", repeat("<0>"))):
+        yield f"add_tokens, encode ({name})", each(partial(add_and_encode, tokenizer), [source] * 9)
 
 
 def seconds(work: Work) -> float:

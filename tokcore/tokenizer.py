@@ -280,7 +280,8 @@ class Tokenizer(TokenizerCalls):
                 entries.append(Entry(checked(token, str, "An added token"), normalized=not special, special=special))
         with self._lock:
             added, count = self._parts.added.extended(entries, self.model._vocabulary)
-            self._update(added=added)
+            if count:  # otherwise the cache is worth keeping
+                self._update(added=added)
         return count
 
     def train(self, files: Iterable[PathLike], trainer: Any = None) -> None:
