@@ -15,7 +15,7 @@ from cython.cimports.tokcore._kernels.chars import count_chars, read_char
 from cython.cimports.tokcore._kernels.learner_structs import Candidate, Pair, Slot, Tally
 from cython.cimports.tokcore._kernels.lexicon import Lexicon, text_of
 from cython.cimports.tokcore._kernels.memory import zeroed
-from cython.cimports.tokcore._kernels.primitives import prefetch
+from cython.cimports.tokcore._kernels.primitives import discard_pages, prefetch
 from cython.cimports.tokcore._kernels.structs import Char, RecordRef, Text
 
 NONE = cython.declare(cython.int, -1)
@@ -27,6 +27,7 @@ FLAG_BITS = cython.declare(cython.int, 2)
 MAX_SLOTS = cython.declare(cython.Py_ssize_t, 700_000_000)
 LOOKAHEAD = cython.declare(cython.int, 16)
 STEPS_BETWEEN_PAUSES = cython.declare(cython.int, 1 << 16)
+DISCARDED_AT_ONCE = cython.declare(cython.Py_ssize_t, 1 << 25)
 
 
 @cython.cfunc
@@ -36,6 +37,17 @@ def resized(memory: cython.p_void, size: cython.Py_ssize_t) -> cython.p_void:
     if memory == cython.NULL:
         raise MemoryError
     return memory
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def discard(memory: cython.p_void, size: cython.Py_ssize_t) -> cython.int:
+    """Give back most of a huge array piece by piece, since freeing gigabytes at once would keep Ctrl-C waiting."""
+    piece: cython.Py_ssize_t
+    for piece in range(size // DISCARDED_AT_ONCE):
+        discard_pages(cython.cast(cython.p_char, memory) + piece * DISCARDED_AT_ONCE, DISCARDED_AT_ONCE)
+        PyErr_CheckSignals()
+    return 0
 
 
 @cython.cfunc
@@ -190,7 +202,7 @@ class Learner:
         prefix: str,
         advance: Callable[[int], object],
     ) -> list[tuple[str, str]]:
-        """Grow `vocab`, whose ids must be 0, 1, 2... in order, to `vocab_size`, and return the merges.
+        """Grow `vocab`, whose ids must be 0, 1, 2... in order, to `vocab_size`, and return the merges. Call it once.
 
         Pairs of `max_length` characters or more are not merged, unless both sides are single characters.
         """
@@ -224,6 +236,10 @@ class Learner:
                 advance(len(tokens) - reported)
                 reported = len(tokens)
         advance(len(tokens) - reported)
+        discard(self.slots, self.slot_count * cython.sizeof(Slot))
+        discard(self.places, self.place_count * cython.sizeof(cython.int))
+        discard(self.scratch, self.slot_count * cython.sizeof(cython.int))
+        discard(self.pairs, self.pair_count * cython.sizeof(Pair))
         return merges
 
     @cython.cfunc
