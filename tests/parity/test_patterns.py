@@ -12,7 +12,7 @@ from tokcore.patterns import compile_pattern, find_spans
 MARK = "\ue123"
 
 
-def assert_same_matches(pattern, texts):
+def assert_same_matches(pattern, texts, oracle_may_give_up=False):
     """Replace shows the empty matches too, and Split where one match ends and the next begins."""
     replace = tokenizers.decoders.Replace(tokenizers.Regex(pattern), MARK)
     split = tokenizers.pre_tokenizers.Split(tokenizers.Regex(pattern), "removed", invert=True)
@@ -21,7 +21,12 @@ def assert_same_matches(pattern, texts):
         spans = list(find_spans(compiled, text))
         marked = MARK.join(text[start:end] for start, end in zip([0, *spans[1::2]], [*spans[::2], None], strict=True))
         filled = [(start, end) for start, end in zip(spans[::2], spans[1::2], strict=True) if start < end]
-        expected = replace.decode([text]), [span for _, span in split.pre_tokenize_str(text)]
+        try:
+            expected = replace.decode([text]), [span for _, span in split.pre_tokenize_str(text)]
+        except BaseException as error:  # A Rust panic is no Exception.
+            if oracle_may_give_up and "retry-limit-in-match" in str(error):
+                continue
+            raise
         assert (marked, filled) == expected, f"{pattern!r} on {text[:200]!r}"
 
 
@@ -116,7 +121,7 @@ def test_random_patterns():
             assert "a count on something that can match nothing" in str(error)
             continue
         # Short texts, since nested repeats take exponential time in both engines.
-        assert_same_matches(pattern, [random_text(rng)[:8] for _ in range(20)])
+        assert_same_matches(pattern, [random_text(rng)[:8] for _ in range(20)], oracle_may_give_up=True)
 
 
 INVALID = r"""
