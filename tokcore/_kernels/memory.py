@@ -20,6 +20,7 @@ GOLDEN_RATIO = cython.declare(U64, 0x9E3779B97F4A7C15)
 # Unknown to whoever made a file, who could otherwise fill it with keys that collide.
 SEED = cython.declare(U64, int.from_bytes(os.urandom(8)))
 CACHE_LINE = cython.declare(Size, 64)
+WORTH_MAPPING = cython.declare(Size, 1 << 16)
 WORTH_DISCARDING = cython.declare(Size, 1 << 20)
 
 
@@ -105,7 +106,7 @@ def allocate_table(size: Size) -> cython.p_void:
     table: cython.p_void = cython.NULL
     if posix_memalign(cython.address(table), CACHE_LINE, size):
         return cython.NULL
-    if size > 1 << 16:
+    if size > WORTH_MAPPING:
         prefetch_pages(table, size)
     memset(table, 0, size)
     return table
@@ -144,4 +145,10 @@ def hash_bytes(data: Text, size: Size) -> U64:
 
 @cython.cfunc
 def as_bytes(data: cython.p_const_void, size: Size) -> bytes:
-    return PyBytes_FromStringAndSize(cython.cast(cython.p_char, data), size)
+    """Without `data`, the caller fills them in."""
+    copy: bytes = PyBytes_FromStringAndSize(cython.NULL, size)
+    if size > WORTH_MAPPING:
+        prefetch_pages(cython.cast(cython.p_char, copy), size)
+    if data:
+        memcpy(cython.cast(cython.p_char, copy), data, size)
+    return copy
