@@ -1,5 +1,7 @@
 """Long runs and long documents on every kind of model. scripts/measure_limits.py takes them to full size."""
 
+import ctypes
+import platform
 import sys
 
 import pytest
@@ -55,6 +57,30 @@ def test_a_text_that_cannot_be_divided_keeps_its_place_in_a_batch(tokenizer_of):
 @pytest.mark.parametrize("kind", ["gpt2", "llama3", "unsplit-bpe", "bert", "t5"])
 def test_a_flat_array_takes_at_most_twice_the_text_beyond_itself(kind, name, tokenizer_of):
     assert extra_memory(tokenizer_of(kind), repeated(name, 30_000_000)) <= 2
+
+
+@pytest.fixture
+def heap_with_holes():
+    """As in a process that has run for long. glibc then serves large blocks from the heap, and realloc copies them."""
+    libc = ctypes.CDLL(None)
+    libc.malloc.restype, libc.free.argtypes = ctypes.c_void_p, [ctypes.c_void_p]
+    most_mappings, default = -4, 65_536
+    libc.mallopt(most_mappings, 0)
+    holes, walls = zip(
+        *((libc.malloc(int(1.5**step) << 20), libc.malloc(2 << 20)) for step in range(2, 15)), strict=True
+    )
+    libc.mallopt(most_mappings, default)
+    for hole in holes:
+        libc.free(hole)
+    yield
+    for wall in walls:
+        libc.free(wall)
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="shapes glibc's heap")
+@pytest.mark.parametrize(("kind", "name"), [("unsplit-bpe", "spaces"), ("bert", "cjk")])
+def test_a_growing_text_leaves_no_copies_in_a_heap_with_holes(kind, name, tokenizer_of, heap_with_holes):
+    assert extra_memory(tokenizer_of(kind), run_of(name, 20_000_000)) <= 2
 
 
 @on_linux

@@ -75,7 +75,7 @@ def part_length(text: Text, length: Size, wanted: Size) -> Size:
 @cython.nogil
 @cython.exceptval(check=False)
 def encode_task(batch: "Batch", worker: Worker, task: TaskRef, parts: PartRef, count: Size) -> cython.void:
-    # Growing may move the ids, and so hold them twice. Room that is never written takes no memory.
+    # Growing may copy the ids, while room that is never written takes no memory.
     reserve(cython.address(worker.out), 4 * (2 * batch.task_bytes + parts[count - 1].length))
     at: Size
     for at in range(count):

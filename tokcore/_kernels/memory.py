@@ -13,6 +13,7 @@ from cython.cimports.tokcore._kernels.primitives import (
     load64,
     load_few,
     prefetch_pages,
+    remap,
 )
 from cython.cimports.tokcore._kernels.structs import U64, BufferRef, Bytes, Size, Text, ViewRef
 
@@ -22,6 +23,30 @@ SEED = cython.declare(U64, int.from_bytes(os.urandom(8)))
 CACHE_LINE = cython.declare(Size, 64)
 WORTH_MAPPING = cython.declare(Size, 1 << 16)
 WORTH_DISCARDING = cython.declare(Size, 1 << 20)
+# A buffer of this capacity is a mapping of its own. In a heap with holes, realloc would copy it as it grows, and every
+# old copy would stay in memory.
+MAPPED_CAPACITY = cython.declare(Size, 32 << 20)
+MOST_COPIED = cython.declare(Size, 4 << 20)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def moved_to_mapping(buffer: BufferRef, capacity: Size) -> cython.p_void:
+    """Move piece by piece, so that the content is never held twice."""
+    mapping: Bytes = cython.cast(Bytes, remap(cython.NULL, 0, capacity))
+    if mapping == cython.NULL:
+        return mapping
+    at: Size = 0
+    while at < buffer.size:
+        size: Size = min(buffer.size - at, WORTH_DISCARDING)
+        prefetch_pages(mapping + at, size)
+        memcpy(mapping + at, buffer.data + at, size)
+        discard_pages(buffer.data + at, size)
+        at += size
+    free(buffer.data)
+    return mapping
 
 
 @cython.cfunc
@@ -32,7 +57,14 @@ def reserve(buffer: BufferRef, extra: Size) -> cython.bint:
     if buffer.size + extra < buffer.capacity:
         return True
     capacity: Size = max(buffer.size + extra, buffer.capacity + buffer.capacity // 2) + 256
-    data: cython.p_void = realloc(buffer.data, capacity)
+    data: cython.p_void
+    if buffer.capacity >= MAPPED_CAPACITY:
+        data = remap(buffer.data, buffer.capacity, capacity)
+    elif capacity >= MAPPED_CAPACITY or buffer.size > MOST_COPIED:
+        capacity = max(capacity, MAPPED_CAPACITY)
+        data = moved_to_mapping(buffer, capacity)
+    else:
+        data = realloc(buffer.data, capacity)
     if data == cython.NULL:
         return False
     buffer.data = cython.cast(Bytes, data)
@@ -67,15 +99,21 @@ def shrink(buffer: BufferRef) -> cython.void:
     """Give back the room beyond `size`."""
     if buffer.capacity - buffer.size >= WORTH_DISCARDING:
         discard_pages(buffer.data + buffer.size, buffer.capacity - buffer.size)
-    buffer.data = cython.cast(Bytes, realloc(buffer.data, buffer.size + 1)) or buffer.data
-    buffer.capacity = buffer.size + 1 if buffer.data else 0
+    is_mapped: cython.bint = buffer.capacity >= MAPPED_CAPACITY
+    capacity: Size = max(buffer.size + 1, MAPPED_CAPACITY * is_mapped)
+    data: cython.p_void = remap(buffer.data, buffer.capacity, capacity) if is_mapped else realloc(buffer.data, capacity)
+    if data:
+        buffer.data, buffer.capacity = cython.cast(Bytes, data), capacity
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
 def release(buffer: BufferRef) -> cython.void:
-    free(buffer.data)
+    if buffer.capacity >= MAPPED_CAPACITY:
+        remap(buffer.data, buffer.capacity, 0)
+    else:
+        free(buffer.data)
     buffer.data = cython.NULL
     buffer.size = buffer.capacity = 0
 

@@ -1,6 +1,7 @@
 /* Vector and memory primitives, each with a portable fallback. No tokenizer logic belongs here. */
 #pragma once
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
@@ -33,7 +34,18 @@ static inline void discard_pages(void *address, size_t size) {
     uintptr_t end = ((uintptr_t)address + size) & -page;
     if (first < end) madvise((void *)first, end - first, MADV_DONTNEED);
 }
+
+/* Like realloc, but a block always comes from the system, and grows without a copy. A size of 0 means no block. */
+static inline void *remap(void *block, size_t size, size_t new_size) {
+    if (!new_size) return munmap(block, size), NULL;
+    block = size ? mremap(block, size, new_size, MREMAP_MAYMOVE)
+                 : mmap(NULL, new_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return block == MAP_FAILED ? NULL : block;
+}
 #else
+static inline void *remap(void *block, size_t size, size_t new_size) {
+    return new_size ? realloc(block, new_size) : (free(block), NULL);
+}
 static inline void prefetch_pages(void *address, size_t size) {}
 static inline void discard_pages(void *address, size_t size) {}
 #endif

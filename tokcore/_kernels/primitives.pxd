@@ -9,6 +9,7 @@ cdef extern from "primitives.h" nogil:
     void prefetch(const void *address)
     void prefetch_pages(void *address, size_t size)
     void discard_pages(void *address, size_t size)
+    void *remap(void *block, size_t size, size_t new_size)
     int least_of_16(const int *values)
     uint32_t swap_bytes "__builtin_bswap32"(uint32_t word)
     int lowest_bit(uint64_t bits)

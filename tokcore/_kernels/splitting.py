@@ -118,7 +118,7 @@ class RegexFinder(Finder):
         read: Size = cython.sizeof(Size)
         bound: Size
         try:
-            reserve(work, 2 * length)  # growing would leave copies behind, and room that is never written is free
+            reserve(work, 2 * length)  # room that is never written is free
             extend(work, cython.address(read), read)
             decoded = as_str(text, length)
             only_ascii: cython.bint = len(decoded) == length

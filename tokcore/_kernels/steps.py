@@ -12,7 +12,7 @@ from cython.cimports.tokcore._kernels.cache import recall, remember, worth_cachi
 from cython.cimports.tokcore._kernels.chars import read_char
 from cython.cimports.tokcore._kernels.lexicon import Lexicon
 from cython.cimports.tokcore._kernels.memory import append, release, reserve, zeroed
-from cython.cimports.tokcore._kernels.primitives import discard_pages
+from cython.cimports.tokcore._kernels.primitives import discard_pages, prefetch_pages
 from cython.cimports.tokcore._kernels.shelf import CacheOwner, look_at, put_back
 from cython.cimports.tokcore._kernels.structs import (
     FULL_BACKLOG,
@@ -106,6 +106,9 @@ class Worker:
             self.patience = WORK_BETWEEN_CHECKS
             self.grew = True
             self.failed |= self.cancelled
+            if self.out.size > KEPT_SCRATCH_BYTES:  # fresh memory, which is cheaper to map ahead than page by page
+                ahead: Size = min(self.out.capacity - self.out.size, 4 * WORK_BETWEEN_CHECKS)
+                prefetch_pages(self.out.data + self.out.size, ahead)
             now: cython.double = cython.cast(cython.double, clock()) / CLOCKS_PER_SEC
             if not self.helping and now - self.checked_at > SECONDS_BETWEEN_SIGNAL_CHECKS:
                 self.checked_at = now

@@ -12,6 +12,7 @@ from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import (
     OWN_SPELLING,
     SAME_SPAN,
+    SPEND_BYTES,
     U32,
     WALKS_AT_ONCE,
     BufferRef,
@@ -303,8 +304,9 @@ class UnigramStep(ModelStep):
         for at in range((chars + 1) // 2):
             lengths[at], lengths[chars - at] = lengths[chars - at], lengths[at]
         unknown_length: Size = 0
+        shrink(store)
         while store.size and worker.proceed(8):
-            if store.capacity - store.size > 1 << 20:
+            if store.size % SPEND_BYTES == 0:
                 shrink(store)
             store.size -= 1
             size = store.data[store.size]
