@@ -62,7 +62,10 @@ def parse(content: bytes) -> Parts:
     with reading("model"):
         model = Model._parse(model_json(file.model))
     # As in tokenizers, the ids that the file gives its added tokens are not read but dealt out again.
-    return Parts(model, AddedVocabulary().extended(file.added_tokens, model._vocabulary)[0], **parts)
+    added, _ = AddedVocabulary().extended(file.added_tokens, model._vocabulary)
+    with reading("added_tokens"):
+        added.spellings(parts["normalizer"])  # a normalizer that fails on them would fail almost every call
+    return Parts(model, added, **parts)
 
 
 def serialize(parts: Parts, pretty: bool) -> bytes | memoryview:

@@ -60,6 +60,9 @@ def test_a_table_that_points_outside_itself_is_refused():
     without_replacements = table[: 4 + int.from_bytes(table[:4], "little")]
     with pytest.raises(TokcoreError, match="precompiled_charsmap is damaged"):
         Tokenizer.from_str(json.dumps({"model": BPE, "normalizer": precompiled(without_replacements)})).encode("ﬁ")
+    file = {"model": BPE, "normalizer": precompiled(without_replacements), "added_tokens": [{"content": "ﬁ"}]}
+    with pytest.raises(FormatError, match=r"added_tokens: .*precompiled_charsmap is damaged"):
+        Tokenizer.from_str(json.dumps(file))
 
 
 @pytest.mark.parametrize(
