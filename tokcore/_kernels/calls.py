@@ -11,14 +11,13 @@ from cython.cimports.tokcore._kernels.encoding import Encoding, Recipe, new_enco
 from cython.cimports.tokcore._kernels.framing import Template
 from cython.cimports.tokcore._kernels.ints import int_list
 from cython.cimports.tokcore._kernels.memory import Memory, extend, reserve, shrink
+from cython.cimports.tokcore._kernels.pipeline import room_for_ids
 from cython.cimports.tokcore._kernels.primitives import PyObject_GC_Track, PyObject_GC_UnTrack
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import BufferRef, Frame, Size, U32s
 from cython.cimports.tokcore._kernels.vocabulary import TokenTable
 
 from tokcore.errors import InputTypeError
-
-LARGE_BATCH = cython.declare(Size, 4 << 20)
 
 
 @cython.cfunc
@@ -267,10 +266,7 @@ class TokenizerCalls:
         batch: Batch = Batch(recipe.pipeline, items)
         try:
             row: BufferRef = cython.address(batch.worker.row)
-            # A large array gets all the room that it may need, so that it is never moved. Unwritten room costs nothing.
-            reserve(
-                cython.address(ids.buffer), batch.total_bytes * (4 if batch.total_bytes > LARGE_BATCH else 1) * 9 // 8
-            )
+            reserve(cython.address(ids.buffer), room_for_ids(batch.total_bytes))
             for _ in range(len(items)):
                 if before is not None:
                     extend(cython.address(ids.buffer), cython.cast(cython.p_char, before), len(before))

@@ -2,6 +2,8 @@ from .shelf cimport CacheOwner
 from .steps cimport Step, Worker
 from .structs cimport *
 
+cdef Size room_for_ids(Size length) noexcept nogil
+
 cdef class Pipeline:
     cdef object __weakref__
     cdef Step first

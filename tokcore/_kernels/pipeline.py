@@ -23,6 +23,7 @@ from cython.cimports.tokcore._kernels.structs import (
 # What the steps may write in all for one text. A few dozen that each double it would otherwise fill any memory.
 MAX_GROWTH = cython.declare(Size, 256)
 FREE_GROWTH_BYTES = cython.declare(Size, 4 << 20)
+LARGE_TEXT = cython.declare(Size, 4 << 20)
 
 
 @cython.cfunc
@@ -49,6 +50,14 @@ def mark_origins(text: Text, origins: Origins, at: Size, stop: Size) -> Size:
             origins[at] = origin
             at += 1
     return at
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def room_for_ids(length: Size) -> Size:
+    """Return what prose needs, or for a large text an id a byte, so that its ids never move. Unwritten room is free."""
+    return length * 9 // 2 if length > LARGE_TEXT else length * 5 // 4
 
 
 @cython.final
@@ -147,7 +156,7 @@ class Pipeline:
             self.complete(worker, data, length, traced)
         else:
             with cython.nogil:
-                reserve(cython.address(worker.out), 0 if traced else length * 5 // 4)  # what prose needs
+                reserve(cython.address(worker.out), 0 if traced else room_for_ids(length))
                 self.complete(worker, data, length, traced)
         return worker.raise_failure() if worker.failed else 0
 
