@@ -5,14 +5,17 @@ the output goes on without it, and its ids are spliced in later. False from a fu
 """
 
 import cython
-from cython.cimports.libc.string import memcpy, memmove
+from cython.cimports.libc.string import memcmp, memcpy, memmove
 from cython.cimports.tokcore._kernels.cache import remember
 from cython.cimports.tokcore._kernels.memory import append, reserve
 from cython.cimports.tokcore._kernels.structs import (
     NO_SYMBOL,
+    U64,
     BacklogRef,
     BufferRef,
     CacheRef,
+    Gap,
+    GapRef,
     Memo,
     MemoRef,
     Place,
@@ -46,14 +49,42 @@ def keep_text(backlog: BacklogRef, text: Text, length: Size) -> Size:
 
 
 @cython.cfunc
+@cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def postpone(backlog: BacklogRef, out: BufferRef, text: Text, length: Size, may_be_whole: cython.bint) -> cython.bint:
+def number_of(backlog: BacklogRef, text: Text, length: Size, hashed: U64, may_be_whole: cython.bint) -> Size:
+    """Return the word's number, or -1. New words come in bursts, so it may be waiting already."""
+    count: Size = backlog.words.size // cython.sizeof(Postponed)
+    number: Size = backlog.recent[hashed >> 54]
+    word: PostponedRef = cython.cast(PostponedRef, backlog.words.data) + number * (number < count)
+    if (
+        count
+        and word.hash == hashed
+        and word.length == length
+        and word.may_be_whole == may_be_whole
+        and memcmp(backlog.texts.data + word.text, text, length) == 0
+    ):
+        return number * (number < count)
     copy: Size = keep_text(backlog, text, length)
-    word: PostponedRef = cython.cast(PostponedRef, add(cython.address(backlog.words), cython.sizeof(Postponed)))
+    word = cython.cast(PostponedRef, add(cython.address(backlog.words), cython.sizeof(Postponed)))
     if copy < 0 or word == cython.NULL:
+        return -1
+    word[0] = Postponed(0, copy, length, may_be_whole, hashed, NO_SYMBOL)
+    backlog.recent[hashed >> 54] = count
+    return count
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def postpone(
+    backlog: BacklogRef, out: BufferRef, text: Text, length: Size, hashed: U64, may_be_whole: cython.bint
+) -> cython.bint:
+    number: Size = number_of(backlog, text, length, hashed, may_be_whole)
+    gap: GapRef = cython.cast(GapRef, add(cython.address(backlog.gaps), cython.sizeof(Gap)))
+    if number < 0 or gap == cython.NULL:
         return False
-    word[0] = Postponed(out.size, 0, copy, length, may_be_whole, 0, NO_SYMBOL)
+    gap[0] = Gap(out.size, number, 0)
     backlog.count += 1
     return True
 
@@ -88,8 +119,8 @@ def add_place(backlog: BacklogRef, out: BufferRef) -> cython.bint:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def moved(words: PostponedRef, place: Place) -> Size:
-    return place.at + (words[place.waiting - 1].end if place.waiting else 0)
+def moved(gaps: GapRef, place: Place) -> Size:
+    return place.at + (gaps[place.waiting - 1].end if place.waiting else 0)
 
 
 @cython.cfunc
@@ -101,21 +132,31 @@ def splice(backlog: BacklogRef, out: BufferRef, base: Size, cache: CacheRef) -> 
     if not append(cython.address(backlog.ids), out.data + base, out.size - base):
         return False
     words: PostponedRef = cython.cast(PostponedRef, backlog.words.data)
+    gaps: GapRef = cython.cast(GapRef, backlog.gaps.data)
+    filled: Size = 0
     index: Size
+    for index in range(backlog.count):
+        number: Size = gaps[index].word
+        filled += words[number].end - (words[number - 1].end if number else 0)
+        gaps[index].end = filled
+    out.size = base
+    if add(out, filled) == cython.NULL:
+        return False
     for index in range(backlog.count - 1, -1, -1):
-        word: Postponed = words[index]
-        start: Size = words[index - 1].end if index else 0
-        memmove(out.data + word.at + word.end, out.data + word.at, base - word.at)
-        memcpy(out.data + word.at + start, backlog.ids.data + start, word.end - start)
-        base = word.at
+        gap: Gap = gaps[index]
+        start: Size = gaps[index - 1].end if index else 0
+        size: Size = gap.end - start
+        memmove(out.data + gap.at + gap.end, out.data + gap.at, base - gap.at)
+        memcpy(out.data + gap.at + start, backlog.ids.data + words[gap.word].end - size, size)
+        base = gap.at
     for index in range(backlog.memos.size // cython.sizeof(Memo)):
         memo: Memo = cython.cast(MemoRef, backlog.memos.data)[index]
-        start = moved(words, memo.start)
+        start = moved(gaps, memo.start)
         text: Text = backlog.texts.data + memo.text
-        remember(cache, memo.kind, text, memo.length, out.data + start, moved(words, memo.end) - start)
+        remember(cache, memo.kind, text, memo.length, out.data + start, moved(gaps, memo.end) - start)
     places: PlaceRef = cython.cast(PlaceRef, backlog.places.data)
     for index in range(backlog.final_places, backlog.places.size // cython.sizeof(Place)):
-        places[index].at = moved(words, places[index])
+        places[index].at = moved(gaps, places[index])
     return True
 
 
@@ -123,5 +164,5 @@ def splice(backlog: BacklogRef, out: BufferRef, base: Size, cache: CacheRef) -> 
 @cython.nogil
 @cython.exceptval(check=False)
 def clear_backlog(backlog: BacklogRef) -> cython.void:
-    backlog.count = backlog.words.size = backlog.memos.size = backlog.texts.size = 0
+    backlog.count = backlog.words.size = backlog.gaps.size = backlog.memos.size = backlog.texts.size = 0
     backlog.final_places = backlog.places.size // cython.sizeof(Place)

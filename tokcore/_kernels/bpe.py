@@ -9,6 +9,7 @@ from cython.cimports.tokcore._kernels.memory import hash_bytes
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import (
     LONGEST_KEY,
+    LONGEST_POSTPONED,
     NO_SYMBOL,
     SEGMENT,
     SPEND_BYTES,
@@ -79,8 +80,8 @@ class BpeStep(WordMerger):
     @cython.nogil
     @cython.exceptval(check=False)
     def emit_whole(self, worker: Worker, text: Text, length: Size) -> cython.bint:
-        """Emit the word as one token, if merges may be ignored and it is one."""
-        if not self.ignore_merges or length > self.vocabulary.longest:
+        """Emit the word as one token, if it is one."""
+        if self.junctions is not None and not self.junctions.could_be_token(hash_bytes(text, length)):
             return False
         spelled: BufferRef = cython.address(self.begin(worker).work)
         hashed: U64 = self.hash_word(worker, text, length, spelled)
@@ -98,11 +99,14 @@ class BpeStep(WordMerger):
         spelled: BufferRef = cython.address(self.begin(worker).work)
         index: Size
         for index in range(count):
+            if self.junctions is not None:
+                words[index].may_be_whole &= self.junctions.could_be_token(words[index].hash)
             if words[index].may_be_whole:
                 words[index].hash = self.hash_word(worker, texts + words[index].text, words[index].length, spelled)
             words[index].end = spelled.size
         for index in range(count):
-            self.vocabulary.lexicon.expect(words[index].hash, True)
+            if words[index].may_be_whole:
+                self.vocabulary.lexicon.expect(words[index].hash, True)
         start: Size = 0
         for index in range(0 if worker.failed else count):
             if words[index].may_be_whole:
@@ -159,13 +163,14 @@ class BpeStep(WordMerger):
     @cython.exceptval(check=False)
     def compute(self, worker: Worker, kind: cython.int, text: Text, length: Size) -> cython.void:
         is_word: cython.bint = kind < SEGMENT
+        may_be_whole: cython.bint = is_word and self.ignore_merges and length <= self.vocabulary.longest
         if is_word and self.may_fall_apart(worker, text, length):
-            may_be_whole: cython.bint = self.ignore_merges and length <= self.vocabulary.longest
-            if not (
-                may_be_whole and self.junctions.could_be_token(text, length) and self.emit_whole(worker, text, length)
-            ):
+            if not (may_be_whole and self.emit_whole(worker, text, length)):
                 self.in_segments(worker, text, length)
-        elif self.postponed(worker, text, length, is_word):
-            pass
-        elif not (is_word and self.emit_whole(worker, text, length)):
+            return
+        hashed: U64 = hash_bytes(text, min(length, LONGEST_POSTPONED))
+        if self.postponed(worker, text, length, hashed, may_be_whole):
+            if may_be_whole and self.junctions is not None:
+                self.junctions.expect(hashed)
+        elif not (may_be_whole and self.emit_whole(worker, text, length)):
             self.merge_word(worker, text, length)

@@ -9,11 +9,10 @@ import cython
 from cython.cimports.libc.stdlib import free
 from cython.cimports.tokcore._kernels.chars import char_start, read_char, reveal
 from cython.cimports.tokcore._kernels.lexicon import text_of
-from cython.cimports.tokcore._kernels.memory import zeroed
+from cython.cimports.tokcore._kernels.memory import hash_bytes, zeroed
 from cython.cimports.tokcore._kernels.merges import Merges
-from cython.cimports.tokcore._kernels.primitives import load_few, lowest_bit, swap_bytes
+from cython.cimports.tokcore._kernels.primitives import load32, load_few, lowest_bit, prefetch
 from cython.cimports.tokcore._kernels.structs import (
-    ASCII_END,
     U8,
     U32,
     U64,
@@ -27,6 +26,7 @@ from cython.cimports.tokcore._kernels.structs import (
     U32s,
     U64s,
 )
+from cython.cimports.tokcore._kernels.vocabulary import Vocabulary
 
 MIX = cython.declare(U64, 0x9E3779B97F4A7C15)
 
@@ -43,111 +43,126 @@ def width_of(lead: U8) -> Size:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def tail_of(text: Text, width: Size) -> U32:
-    return swap_bytes(load_few(text, width)) >> 8 * (4 - width)
+def edges_of(text: Text, length: Size) -> Edges:
+    head_width: Size = 0 if text[0] & 0xC0 == 0x80 else min(width_of(text[0]), length)
+    tail_width: Size = min(length - char_start(text, length), 4)
+    return Edges(load_few(text, head_width), load_few(text + length - tail_width, tail_width), head_width, tail_width)
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def edges_of(record: RecordRef, byte_level: cython.bint) -> Edges:
-    first: Text = text_of(record)
-    first_length: Size = record.length
-    last: Text = first
-    last_length: Size = first_length
-    raw = cython.declare(U8[24])
-    if byte_level:
-        # Eight bytes of the byte alphabet are at least four raw ones.
-        skipped: Size = char_start(first, first_length - 7) if first_length > 8 else 0
-        last_length = reveal(first + skipped, first_length - skipped, raw + 12)
-        first_length = reveal(first, char_start(first, 10) if first_length > 9 else first_length, raw)
-        first, last = raw, raw + 12
-    if first_length <= 0 or last_length <= 0:
-        return Edges(0, 0, 0, 0)
-    head_width: Size = 0 if first[0] & 0xC0 == 0x80 else min(width_of(first[0]), first_length)
-    tail_width: Size = min(last_length - char_start(last, last_length), 4)
-    return Edges(
-        load_few(first, head_width), tail_of(last + last_length - tail_width, tail_width), head_width, tail_width
-    )
+def hash_of(tail: U64, head: U64) -> U64:
+    return (tail << 32 | head) * MIX
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def bit_of(junctions: "Junctions", tail: U64, head: U64) -> U64:
-    return ((tail << 32 | head) * MIX) >> junctions.shift
+def marks_of(hashed: U64) -> U64:
+    """Return the bits that a hash sets in its word of a Bloom filter."""
+    one: U64 = 1
+    return one << (hashed >> 40 & 63) | one << (hashed >> 34 & 63)
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def could_join(junctions: "Junctions", tail: U32, head: U32) -> cython.bint:
-    shapes: U64 = junctions.shapes[(tail & 0xFF) << 8 | head & 0xFF]
-    found: U64 = 0
+def lacks(words: U64s, shift: cython.int, hashed: U64) -> cython.bint:
+    return ~words[hashed >> shift] & marks_of(hashed) != 0
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def shapes_at(junctions: "Junctions", edges: Edges) -> cython.p_ushort:
+    return junctions.shapes + (edges.tail >> 8 * edges.tail_width - 8 << 8 | edges.head & 0xFF)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def shape_of(edges: Edges) -> U32:
+    return 1 << 4 * edges.tail_width + edges.head_width - 5
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def are_apart(junctions: "Junctions", chars: Edges) -> cython.bint:
+    """Nearly all merges hold both characters whole, so that shape is always tried, and the loop seldom runs."""
+    apart: cython.bint = lacks(junctions.joins, junctions.join_shift, hash_of(chars.tail, chars.head))
+    shapes: U32 = shapes_at(junctions, chars)[0] & ~shape_of(chars)
     while shapes:
         shape: cython.int = lowest_bit(shapes)
-        tail_mask: U64 = (cython.cast(U64, 256) << 8 * (shape >> 2)) - 1
-        head_mask: U64 = (cython.cast(U64, 256) << 8 * (shape & 3)) - 1
-        bit: U64 = bit_of(junctions, tail & tail_mask, head & head_mask)
-        found |= junctions.bits[bit >> 6] >> (bit & 63)
+        tail: U32 = chars.tail >> 8 * max(chars.tail_width - 1 - (shape >> 2), 0)
+        head: U32 = chars.head & (cython.cast(U64, 256) << 8 * (shape & 3)) - 1
+        apart &= lacks(junctions.joins, junctions.join_shift, hash_of(tail, head))
         shapes &= shapes - 1
-    return found & 1
+    return apart
 
 
 @cython.final
 @cython.cclass
 class Junctions:
-    """`shapes` has, for the two bytes at a junction, a bit for each pair of widths noted. `bits` is a hashed set."""
+    """`shapes` has, for the two bytes at a junction, a bit for each pair of widths noted.
 
-    def __init__(self, merges: Merges, byte_level: bool) -> None:
-        self.shift = 64 - min((4 * merges.count + 64).bit_length(), 20)
+    `joins` is a Bloom filter of the junctions, and `tokens` one of the texts of all tokens.
+    """
+
+    def __init__(self, merges: Merges, byte_level: cython.bint) -> None:
+        vocabulary: Vocabulary = merges.vocabulary
+        self.join_shift = 64 - min((merges.count // 16 + 2).bit_length(), 13)
+        self.token_shift = 64 - min((vocabulary.lexicon.count // 8 + 2).bit_length(), 18)
         self.shapes = cython.cast(cython.p_ushort, zeroed(2 << 16))
-        self.bits = cython.cast(U64s, zeroed(1 << (61 - self.shift)))
-        self.longest = cython.cast(Bytes, zeroed(1 << 16))
-        self.byte_level = byte_level
-        edges: EdgesRef = cython.cast(EdgesRef, zeroed(merges.vocabulary.id_end * cython.sizeof(Edges)))
-        is_raw: cython.bint = byte_level
-        record: RecordRef = merges.vocabulary.lexicon.after(cython.NULL)
+        self.joins = cython.cast(U64s, zeroed(8 << 64 - self.join_shift))
+        self.tokens = cython.cast(U64s, zeroed(8 << 64 - self.token_shift))
+        edges: EdgesRef = cython.cast(EdgesRef, zeroed(vocabulary.id_end * cython.sizeof(Edges) + vocabulary.longest))
+        raw: Bytes = cython.cast(Bytes, edges + vocabulary.id_end)
+        record: RecordRef = vocabulary.lexicon.after(cython.NULL)
         while record:
-            edge: Edges = edges_of(record, is_raw)
-            edges[record.value] = edge
-            if edge.tail_width > 1:
-                self.longest[edge.tail & 0xFFFF] = max(self.longest[edge.tail & 0xFFFF], min(record.length, 255))
-            record = merges.vocabulary.lexicon.after(record)
+            text: Text = cython.cast(Text, raw) if byte_level else text_of(record)
+            length: Size = reveal(text_of(record), record.length, raw) if byte_level else record.length
+            if length > 0:
+                edges[record.value] = edges_of(text, length)
+                hashed: U64 = hash_bytes(text, length)
+                self.tokens[hashed >> self.token_shift] |= marks_of(hashed)
+            record = vocabulary.lexicon.after(record)
         pairs: MergeRef = cython.cast(MergeRef, merges.pairs.data)
         rank: Size
         for rank in range(merges.count):
             left: Edges = edges[pairs[rank].left]
             right: Edges = edges[pairs[rank].right]
             if left.tail_width and right.head_width:
-                self.shapes[(left.tail & 0xFF) << 8 | right.head & 0xFF] |= 1 << (
-                    4 * left.tail_width + right.head_width - 5
-                )
-                bit: U64 = bit_of(self, left.tail, right.head)
-                self.bits[bit >> 6] |= cython.cast(U64, 1) << (bit & 63)
+                junction: Edges = Edges(right.head, left.tail, right.head_width, left.tail_width)
+                shapes_at(self, junction)[0] |= shape_of(junction)
+                hashed = hash_of(junction.tail, junction.head)
+                self.joins[hashed >> self.join_shift] |= marks_of(hashed)
         free(edges)
 
     def __dealloc__(self) -> None:
         free(self.shapes)
-        free(self.bits)
-        free(self.longest)
+        free(self.joins)
+        free(self.tokens)
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def could_be_token(self, text: Text, length: Size) -> cython.bint:
-        """False for most clauses of Chinese, which are longer than any token that ends in the same two bytes."""
-        if length < 2 or text[length - 1] < ASCII_END:
-            return True
-        longest: Size = self.longest[tail_of(text + length - 2, 2)]
-        spelled: Size = length
-        at: Size
-        for at in range(length if self.byte_level and length <= longest else 0):
-            spelled += text[at] >> 7
-        return min(spelled, 255) <= longest
+    def expect(self, hashed: U64) -> cython.void:
+        prefetch(self.tokens + (hashed >> self.token_shift))
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def could_be_token(self, hashed: U64) -> cython.bint:
+        """Given a text's `hash_bytes`, spare most words the look-up in the vocabulary, which waits for memory."""
+        return not lacks(self.tokens, self.token_shift, hashed)
 
     @cython.cfunc
     @cython.nogil
@@ -158,18 +173,20 @@ class Junctions:
         If there is a table of `known` characters, no break holds next to another, which turns into other symbols.
         """
         at: Size = width_of(text[0])
-        tail: U32 = tail_of(text, at)
+        chars: Edges = Edges(load_few(text, at), 0, at, 0)
         count: Size = 0
         while at < length:
-            width: Size = width_of(text[at])
-            apart: cython.bint = not could_join(self, tail, load_few(text + at, width))
+            if text[at] >> 4 == 0xE:  # a branch that is predicted, since the next character's place hangs on it
+                chars = Edges(load32(text + at - 1) >> 8, chars.head, 3, chars.head_width)
+            else:
+                chars = Edges(load_few(text + at, width_of(text[at])), chars.head, width_of(text[at]), chars.head_width)
+            apart: cython.bint = are_apart(self, chars)
             if known and apart:
-                apart = known[read_char(text + char_start(text, at)).code] and known[read_char(text + at).code]
+                apart = known[read_char(text + at - chars.tail_width).code] and known[read_char(text + at).code]
             breaks[count] = at
             count += apart
             if at >= enough and apart:
                 return count
-            tail = tail_of(text + at, width)
-            at += width
+            at += chars.head_width
         breaks[count] = length
         return count + 1

@@ -13,7 +13,7 @@ cdef class ModelStep(Step):
     cdef public bint random, byte_level, shares_chunks
     cdef void tokenize(self, Worker worker, Text text, Size length) noexcept nogil
     cdef void expect(self, Text text, Size length) noexcept nogil
-    cdef bint postponed(self, Worker worker, Text text, Size length, bint may_be_whole) noexcept nogil
+    cdef bint postponed(self, Worker worker, Text text, Size length, U64 hashed, bint may_be_whole) noexcept nogil
     cdef void tokenize_all(self, Worker worker, PostponedRef words, Size count, Text texts) noexcept nogil
     cdef void emit(self, Worker worker, U32 id, Size length, U32 flags) noexcept nogil
     cdef void emit_unknown(self, Worker worker, Size length, U32 flags) noexcept nogil

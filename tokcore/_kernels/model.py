@@ -3,7 +3,7 @@
 import cython
 from cython.cimports.tokcore._kernels.backlog import clear_backlog, postpone, splice
 from cython.cimports.tokcore._kernels.chars import count_chars
-from cython.cimports.tokcore._kernels.memory import append
+from cython.cimports.tokcore._kernels.memory import append, hash_bytes
 from cython.cimports.tokcore._kernels.steps import Step, Worker
 from cython.cimports.tokcore._kernels.structs import (
     CHUNK,
@@ -13,9 +13,11 @@ from cython.cimports.tokcore._kernels.structs import (
     OWN_SPELLING,
     SAME_SPAN,
     U32,
+    U64,
     WORD,
     BacklogRef,
     Origins,
+    Postponed,
     PostponedRef,
     Size,
     Text,
@@ -98,7 +100,7 @@ class ModelStep(Step):
     @cython.nogil
     @cython.exceptval(check=False)
     def compute(self, worker: Worker, kind: cython.int, text: Text, length: Size) -> cython.void:
-        if self.postponed(worker, text, length, False):
+        if self.postponed(worker, text, length, hash_bytes(text, length), False):
             self.expect(text, length)
         else:
             self.tokenize(worker, text, length)
@@ -106,14 +108,16 @@ class ModelStep(Step):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def postponed(self, worker: Worker, text: Text, length: Size, may_be_whole: cython.bint) -> cython.bint:
+    def postponed(
+        self, worker: Worker, text: Text, length: Size, hashed: U64, may_be_whole: cython.bint
+    ) -> cython.bint:
         """Leave a word for `settle`, if it can wait."""
         if worker.tracing or self.random or length > LONGEST_POSTPONED:
             return False
         backlog: BacklogRef = cython.address(worker.backlog)
         if backlog.count >= FULL_BACKLOG and backlog.open_memos == 0:
             self.settle(worker)
-        worker.failed |= not postpone(backlog, cython.address(worker.out), text, length, may_be_whole)
+        worker.failed |= not postpone(backlog, cython.address(worker.out), text, length, hashed, may_be_whole)
         return True
 
     @cython.cfunc
@@ -134,7 +138,8 @@ class ModelStep(Step):
         backlog: BacklogRef = cython.address(worker.backlog)
         base: Size = worker.out.size
         if not worker.failed:
-            self.tokenize_all(worker, cython.cast(PostponedRef, backlog.words.data), backlog.count, backlog.texts.data)
+            count: Size = backlog.words.size // cython.sizeof(Postponed)
+            self.tokenize_all(worker, cython.cast(PostponedRef, backlog.words.data), count, backlog.texts.data)
         if not worker.failed:
             worker.failed = not splice(backlog, cython.address(worker.out), base, cython.address(worker.cache))
         clear_backlog(backlog)

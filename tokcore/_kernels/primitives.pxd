@@ -11,7 +11,6 @@ cdef extern from "primitives.h" nogil:
     void discard_pages(void *address, size_t size)
     void *remap(void *block, size_t size, size_t new_size)
     int least_of_16(const int *values)
-    uint32_t swap_bytes "__builtin_bswap32"(uint32_t word)
     int lowest_bit(uint64_t bits)
     uint64_t bytes_between(const uint8_t *block, uint8_t low, uint8_t high, uint8_t set)
 

@@ -59,6 +59,7 @@ def release_scratch(worker: "Worker", limit: Size) -> cython.void:
     release_if_large(cython.address(worker.tokens), limit)
     release_if_large(cython.address(worker.surfaces), limit)
     release_if_large(cython.address(worker.backlog.words), limit)
+    release_if_large(cython.address(worker.backlog.gaps), limit)
     release_if_large(cython.address(worker.backlog.memos), limit)
     release_if_large(cython.address(worker.backlog.places), limit)
     release_if_large(cython.address(worker.backlog.texts), limit)

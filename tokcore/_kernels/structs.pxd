@@ -217,7 +217,7 @@ cdef struct Task:
     bint failed
 ctypedef Task *TaskRef
 
-# What a token holds of its first and of its last character. The bytes next to a junction are the low ones.
+# What a token holds of its first and of its last character.
 cdef struct Edges:
     U32 head
     U32 tail
@@ -270,18 +270,24 @@ cdef struct MergeWork:
     Size asked_count
 ctypedef MergeWork *MergeWorkRef
 
-# A word whose ids belong at `at` in the output. `end` is the size of its ids and those of all words before it.
+# A word that waits for its ids. `end` is the size of those and of the ids of all words before it.
 cdef struct Postponed:
-    Size at
     Size end
     Size text
     U32 length
     bint may_be_whole  # BPE may take it as one token,
-    U64 hash  # and then looks it up
+    U64 hash
     U32 id  # and finds this, or NO_SYMBOL
 ctypedef Postponed *PostponedRef
 
-# A place in the output, which moves on when the `waiting` postponed words before it get their ids.
+# Where in the output a postponed word's ids belong. `end` is the size of those of this gap and all before it.
+cdef struct Gap:
+    Size at
+    Size word
+    Size end
+ctypedef Gap *GapRef
+
+# A place in the output, which moves on when the `waiting` gaps before it are filled.
 cdef struct Place:
     Size at
     Size waiting
@@ -298,15 +304,17 @@ ctypedef Memo *MemoRef
 
 cdef struct Backlog:
     Buffer words
+    Buffer gaps
     Buffer memos
     Buffer places
     Buffer texts
     Buffer ids
-    Size count
+    Size count  # of gaps
+    U8 recent[1024]  # by hash, the number of a word that may be in `words`
     Size final_places
     Size open_memos
 ctypedef Backlog *BacklogRef
 
 cdef enum:
-    FULL_BACKLOG = 48
+    FULL_BACKLOG = 160
     LONGEST_POSTPONED = 63

@@ -320,7 +320,7 @@ class UnigramStep(ModelStep):
     @cython.nogil
     @cython.exceptval(check=False)
     def tokenize(self, worker: Worker, text: Text, length: Size) -> cython.void:
-        word: Postponed = Postponed(0, 0, 0, length, False, 0, 0)
+        word: Postponed = Postponed(0, 0, length, False, 0, 0)
         if length > SHEET and self.vocabulary.longest < 256:
             self.tokenize_huge(worker, text, length)
         else:
