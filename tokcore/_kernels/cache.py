@@ -7,7 +7,7 @@ A full cache starts afresh, which costs nothing per hit and follows text that dr
 
 import cython
 from cython.cimports.libc.string import memcmp, memcpy, memset
-from cython.cimports.tokcore._kernels.memory import append, hash_bytes, reserve
+from cython.cimports.tokcore._kernels.memory import append, clear_table, reserve
 from cython.cimports.tokcore._kernels.primitives import (
     ACQUIRE,
     IN_ORDER,
@@ -23,13 +23,14 @@ from cython.cimports.tokcore._kernels.primitives import (
     prefetch,
     store64,
 )
-from cython.cimports.tokcore._kernels.shelf import new_table, publish, take_newest, try_lock, unlock
+from cython.cimports.tokcore._kernels.shelf import look_at, new_table, publish, take_newest, try_lock, unlock
 from cython.cimports.tokcore._kernels.structs import (
     INLINE_VALUES,
     LONGEST_KEY,
     MAX_PROBES,
     SHORT_KEY,
     SPILLED_PER_SLOT,
+    U8,
     U64,
     BufferRef,
     Bytes,
@@ -49,7 +50,8 @@ MIX = cython.declare(U64, 0x9E3779B97F4A7C15)
 
 # The top byte of a key holds its kind and length, and the top byte of the values their count.
 LONG = cython.declare(U64, 0x80 << 56)
-SPILLED = cython.declare(U64, 0xFF << 56)
+SPILLED = cython.declare(U64, 0x80 << 56)
+CROWDED = cython.declare(U8, 0x40)  # a key whose home is this slot lies further on
 CLAIMED = cython.declare(U64, 1)  # as the high half of a key, while its entry is being written
 
 # For each length, the masks that keep that many of 16 bytes.
@@ -61,8 +63,31 @@ key_masks[:] = [(1 << 8 * length) - 1 >> half & (1 << 64) - 1 for length in rang
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
+def mixed(low: U64, high: U64) -> U64:
+    return (low + (high << 29 | high >> 35)) * MIX
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
 def home_of(low: U64, high: U64, shift: cython.int) -> Size:
-    return (low + (high << 29 | high >> 35)) * MIX >> shift
+    return mixed(low, high) >> shift
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def hash_long(text: Text, length: Size) -> U64:
+    """Up to 32 bytes take no loop, whose end would be mispredicted."""
+    hashed: U64 = mixed(load64(text), load64(text + 8))
+    at: Size = 16
+    while at + 16 < length:
+        hashed = mixed((hashed ^ hashed >> 32) + load64(text + at), load64(text + at + 8))
+        at += 16
+    hashed = mixed((hashed ^ hashed >> 32) + load64(text + length - 16), load64(text + length - 8))
+    return hashed ^ hashed >> 32
 
 
 @cython.cfunc
@@ -71,7 +96,7 @@ def home_of(low: U64, high: U64, shift: cython.int) -> Size:
 @cython.exceptval(check=False)
 def keyed(kind: U64, text: Text, length: Size) -> CacheEntry:
     if length > SHORT_KEY:
-        return CacheEntry(hash_bytes(text, length), LONG | kind << 60 | length, 0, 0)
+        return CacheEntry(hash_long(text, length), LONG | kind << 60 | length, 0, 0)
     label: U64 = (kind << 4 | length) << 56
     if length < 8:
         return CacheEntry(load_few(text, length), label, 0, 0)
@@ -99,11 +124,18 @@ def has_key(entry: CacheEntryRef, low: U64, high: U64) -> cython.bint:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def search(cache: CacheRef, key: CacheEntry) -> CacheEntryRef:
+def flags_of(entry: CacheEntryRef) -> Bytes:
+    return cython.cast(Bytes, entry + 1) - 1
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def search(home: CacheEntryRef, key: CacheEntry) -> CacheEntryRef:
     """Return the key's entry or an empty slot, or if it finds neither in time, some other entry."""
-    entry: CacheEntryRef = cache.entries + home_of(key.key_low, key.key_high, cache.shift)
-    last: CacheEntryRef = entry + MAX_PROBES - 1
-    while entry < last and high_of(entry) and not has_key(entry, key.key_low, key.key_high):
+    entry: CacheEntryRef = home
+    while entry < home + MAX_PROBES - 1 and high_of(entry) and not has_key(entry, key.key_low, key.key_high):
         entry += 1
     return entry
 
@@ -117,7 +149,7 @@ def write_inline(entry: CacheEntryRef, target: Bytes) -> Size:
     values_high: U64 = entry.values_high
     store64(target, entry.values_low)
     store64(target + 8, values_high << 8 >> 8)
-    return 4 * (values_high >> 56)
+    return 4 * (values_high >> 56 & 7)
 
 
 @cython.cfunc
@@ -132,44 +164,68 @@ def is_full(table: TableRef) -> cython.bint:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def copy_entries(old: TableRef, new: TableRef) -> cython.void:
-    """The order of the slots is kept, so the words that came first, the common ones, stay at home."""
+def move_entries(old: TableRef, old_slots: Size, new: TableRef) -> cython.void:
+    """The two may be one table. An entry's new home is at least twice as far on, so the last block moves first.
+
+    Within a block the order is kept, so the words that came first, the common ones, stay at home.
+    """
+    block = cython.declare(CacheEntry[256 + 16])
     shift: cython.int = 64 - lowest_bit(new.slots)
+    end: Size = old_slots + MAX_PROBES
     index: Size
-    for index in range(old.slots + MAX_PROBES):
-        if high_of(old.entries + index) > CLAIMED:
-            entry: CacheEntry = old.entries[index]
-            slot: CacheEntryRef = new.entries + home_of(entry.key_low, entry.key_high, shift)
-            last: CacheEntryRef = slot + MAX_PROBES - 1
-            while slot < last and slot.key_high:
-                slot += 1
-            slot[0] = entry
-            new.used += 1
-    # After the entries, since other threads go on adding to the old table.
-    new.spilled_size = min(atomic_load(cython.address(old.spilled_size), ACQUIRE), old.slots * SPILLED_PER_SLOT)
-    memcpy(new.spilled, old.spilled, new.spilled_size)
+    while end:
+        start: Size = max(end - MAX_PROBES - 1, 0) // 256 * 256
+        count: Size = 0
+        for index in range(start, end):
+            is_complete: cython.bint = high_of(old.entries + index) > CLAIMED
+            block[count] = old.entries[index]
+            count += is_complete
+        if old == new:
+            memset(old.entries + start, 0, (end - start) * cython.sizeof(CacheEntry))
+        for index in range(count):
+            home: CacheEntryRef = new.entries + home_of(block[index].key_low, block[index].key_high, shift)
+            slot: CacheEntryRef = search(home, block[index])
+            flags_of(block + index)[0] &= ~CROWDED
+            slot[0] = block[index]
+            flags_of(home)[0] |= CROWDED * (slot != home)
+        end = start
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
 def make_room(cache: CacheRef) -> cython.void:
-    """Replace a full table by a larger one, or at the bound by an empty one, unless another thread is at it."""
+    """Enlarge a full table, or at the bound empty it, unless another thread is at it.
+
+    One that other threads use is replaced. Otherwise it stays where it is, since fresh pages are dear.
+    """
     if not try_lock(cache.shelf):
         return
     old: TableRef = cache.table
-    slots: Size = min(max(2 * old.slots, min(8 * old.slots, QUICK_GROWTH_SLOTS)), cache.shelf.max_slots)
+    old_slots: Size = old.slots
+    slots: Size = min(max(2 * old_slots, min(8 * old_slots, QUICK_GROWTH_SLOTS)), cache.shelf.max_slots)
     if old != cache.shelf.newest:
         pass
-    elif slots == old.slots and old.users == 1:
-        memset(old.entries, 0, (slots + MAX_PROBES) * cython.sizeof(CacheEntry))
-        old.used = old.spilled_size = 0
-    else:
-        table: TableRef = new_table(slots)
+    elif old.users > 1 or slots > old.room:
+        table: TableRef = new_table(slots, slots if slots < QUICK_GROWTH_SLOTS else cache.shelf.max_slots)
+        if table and slots > old_slots:
+            move_entries(old, old_slots, table)
+            # After the entries, since other threads go on adding to the old table.
+            table.used = old.used
+            table.spilled_size = min(
+                atomic_load(cython.address(old.spilled_size), ACQUIRE), old_slots * SPILLED_PER_SLOT
+            )
+            memcpy(table.spilled, old.spilled, table.spilled_size)
         if table:
-            if slots > old.slots:
-                copy_entries(old, table)
             publish(cache, table)
+    elif slots > old_slots:
+        clear_table(old.entries + old_slots + MAX_PROBES, (slots - old_slots) * cython.sizeof(CacheEntry))
+        old.slots = slots
+        move_entries(old, old_slots, old)
+        look_at(cache, old)
+    else:
+        clear_table(old.entries, (slots + MAX_PROBES) * cython.sizeof(CacheEntry))
+        old.used = old.spilled_size = 0
     unlock(cache.shelf)
 
 
@@ -186,10 +242,15 @@ def worth_caching(text: Text, length: Size) -> cython.bint:
 @cython.nogil
 @cython.exceptval(check=False)
 def recall_key(cache: CacheRef, key: CacheEntry, text: Text, length: Size, out: BufferRef) -> cython.bint:
-    entry: CacheEntryRef = search(cache, key)
+    entry: CacheEntryRef = cache.entries + home_of(key.key_low, key.key_high, cache.shift)
     if not has_key(entry, key.key_low, key.key_high):
-        return False
-    if entry.values_high != SPILLED:
+        prefetch(entry + 2)  # where it may be put
+        if not flags_of(entry)[0] & CROWDED:
+            return False
+        entry = search(entry, key)
+        if not has_key(entry, key.key_low, key.key_high):
+            return False
+    if not entry.values_high & SPILLED:
         if out.size + 16 >= out.capacity and not reserve(out, 16):
             return False
         out.size += write_inline(entry, out.data + out.size)
@@ -222,7 +283,10 @@ def remember(cache: CacheRef, kind: cython.int, text: Text, length: Size, values
     if table == cython.NULL or 4 * table.used >= 3 * table.slots:
         return
     entry: CacheEntry = keyed(kind, text, length)
-    slot: CacheEntryRef = search(cache, entry)
+    home: CacheEntryRef = cache.entries + home_of(entry.key_low, entry.key_high, cache.shift)
+    slot: CacheEntryRef = search(home, entry)
+    if slot != home and high_of(home) != CLAIMED:
+        flags_of(home)[0] |= CROWDED
     if high_of(slot):
         return
     if length <= SHORT_KEY and size <= 4 * INLINE_VALUES:

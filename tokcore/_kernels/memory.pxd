@@ -6,6 +6,8 @@ cdef int extend(BufferRef buffer, const void *data, Size size) except -1
 cdef void shrink(BufferRef buffer) noexcept nogil
 cdef void release(BufferRef buffer) noexcept nogil
 cdef void *zeroed(Size size) except? NULL
+cdef void *allocate_lines(Size size) noexcept nogil
+cdef void clear_table(void *table, Size size) noexcept nogil
 cdef void *allocate_table(Size size) noexcept nogil
 cdef U64 hash_seed() noexcept nogil
 cdef U64 hash_bytes(Text data, Size size) noexcept nogil

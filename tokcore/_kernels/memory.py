@@ -139,14 +139,29 @@ class Memory:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def allocate_table(size: Size) -> cython.p_void:
-    """Return zeroed memory that starts a cache line and will be read at random, or NULL."""
-    table: cython.p_void = cython.NULL
-    if posix_memalign(cython.address(table), CACHE_LINE, size):
-        return cython.NULL
+def allocate_lines(size: Size) -> cython.p_void:
+    """Return memory that starts a cache line, or NULL."""
+    lines: cython.p_void = cython.NULL
+    return cython.NULL if posix_memalign(cython.address(lines), CACHE_LINE, size) else lines
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def clear_table(table: cython.p_void, size: Size) -> cython.void:
     if size > WORTH_MAPPING:
         prefetch_pages(table, size)
     memset(table, 0, size)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def allocate_table(size: Size) -> cython.p_void:
+    """Return zeroed memory that will be read at random, or NULL."""
+    table: cython.p_void = allocate_lines(size)
+    if table:
+        clear_table(table, size)
     return table
 
 

@@ -5,15 +5,20 @@ from typing import Any
 
 import cython
 from cython.cimports.libc.stdlib import free
-from cython.cimports.tokcore._kernels.memory import allocate_table, hash_seed, zeroed
+from cython.cimports.tokcore._kernels.memory import allocate_table, hash_seed
 from cython.cimports.tokcore._kernels.merge_list import MergeList
 from cython.cimports.tokcore._kernels.primitives import least_of_16, prefetch
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import (
     BUCKET_RULES,
+    GRID_IDS,
+    KEY_BASE,
+    LONGEST_SCAN,
+    NO_KEY,
     NO_RANK,
     NO_SYMBOL,
     PAIR_ID_BITS,
+    PLACE_BITS,
     RANK_BITS,
     U32,
     U64,
@@ -44,12 +49,6 @@ SEED = cython.declare(U64, hash_seed())
 FIRST_MIX = cython.declare(U64, 0x9E3779B97F4A7C15)
 SECOND_MIX = cython.declare(U64, 0xD6E8FEB86659FD93)
 RULES_AHEAD = cython.declare(Size, 32)
-# Byte-level models give these ids to the bytes, whose pairs every word starts with.
-GRID_IDS = cython.declare(U32, 256)
-# A key is rank << PLACE_BITS | the low bits of its link's index. Words that fit those are scanned, which beats a heap.
-PLACE_BITS = cython.declare(cython.int, 6)
-LONGEST_SCAN = cython.declare(Size, 64)
-NO_KEY = cython.declare(cython.int, 2**30 - 1)
 # With so few questions, waiting for the filter costs more than loading a bucket in vain.
 FEW_QUESTIONS = cython.declare(Size, 6)
 
@@ -113,9 +112,17 @@ def next_bucket(merges: "Merges", bucket: BucketRef) -> BucketRef:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
+def rule_in(bucket: BucketRef, place: Size) -> Rule:
+    return Rule(KEY_BASE | (bucket.keys[place] & NO_RANK) << PLACE_BITS, bucket.products[place])
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
 def note(work: MergeWorkRef, at: U32, rule: Rule) -> cython.void:
     work.links[at].product = rule.product
-    work.keys[at] = (rule.rank << PLACE_BITS | at & 63) if rule.rank else NO_KEY
+    work.keys[at] = rule.key | at & 63
 
 
 @cython.cfunc
@@ -159,7 +166,7 @@ def answer(merges: "Merges", work: MergeWorkRef) -> cython.void:
             bucket = next_bucket(merges, bucket)
             place = place_in(bucket, question.pair)
         if place < BUCKET_RULES:
-            note(work, question.at, Rule(bucket.keys[place] & NO_RANK, bucket.products[place]))
+            note(work, question.at, rule_in(bucket, place))
     work.asked_count = 0
 
 
@@ -327,8 +334,8 @@ class Merges(MergeList):
         self.buckets = cython.cast(BucketRef, allocate_table(self.bucket_count * cython.sizeof(Bucket)))
         self.filter_shift = 32 - (self.count // 10 + 2).bit_length()
         self.filter = cython.cast(U64s, allocate_table(8 << (32 - self.filter_shift)))
-        self.grid = cython.cast(RuleRef, zeroed(GRID_IDS * GRID_IDS * cython.sizeof(Rule)))
-        if self.buckets == cython.NULL or self.filter == cython.NULL:
+        self.grid = cython.cast(RuleRef, allocate_table(GRID_IDS * GRID_IDS * cython.sizeof(Rule)))
+        if not (self.buckets and self.filter and self.grid):
             raise MemoryError
         self.fill()
 
@@ -343,14 +350,14 @@ class Merges(MergeList):
         """A pair that is listed twice has its later rank."""
         merges: MergeRef = cython.cast(MergeRef, self.pairs.data)
         rank: Size
+        for rank in range(GRID_IDS * GRID_IDS):
+            self.grid[rank] = Rule(NO_KEY, 0)
         for rank in range(self.count):
             ahead: Merge = merges[min(rank + RULES_AHEAD, self.count - 1)]
             prefetch(home_of(self, hash_of(pair_of(ahead.left, ahead.right))))
             merge: Merge = merges[rank]
             pair: U64 = pair_of(merge.left, merge.right)
             self.filter[hash_of(pair) >> self.filter_shift] |= filter_bits(pair)
-            if merge.left < GRID_IDS and merge.right < GRID_IDS:
-                self.grid[merge.left * GRID_IDS + merge.right] = Rule(rank + 1, merge.product)
             bucket: BucketRef = home_of(self, hash_of(pair))
             place: Size = place_in(bucket, pair)
             while place == BUCKET_RULES and bucket.count >= BUCKET_RULES:
@@ -364,6 +371,8 @@ class Merges(MergeList):
                 bucket.count += 1
             bucket.keys[place] = pair << RANK_BITS | (rank + 1)
             bucket.products[place] = merge.product
+            if merge.left < GRID_IDS and merge.right < GRID_IDS:
+                self.grid[merge.left * GRID_IDS + merge.right] = rule_in(bucket, place)
 
     @cython.cfunc
     @cython.nogil

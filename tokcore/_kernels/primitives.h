@@ -53,19 +53,8 @@ static inline void discard_pages(void *address, size_t size) {}
 /* The index of the lowest set bit, or 63 if there is none. */
 static inline int lowest_bit(uint64_t bits) { return __builtin_ctzll(bits | 1ULL << 63); }
 
-/* Compilers turn this shape into vector instructions. */
-static inline int least_of_16(const int *values) {
-    int lanes[4];
-    for (int at = 0; at < 4; at++) {
-        int one = values[at] < values[at + 4] ? values[at] : values[at + 4];
-        int other = values[at + 8] < values[at + 12] ? values[at + 8] : values[at + 12];
-        lanes[at] = one < other ? one : other;
-    }
-    int one = lanes[0] < lanes[1] ? lanes[0] : lanes[1], other = lanes[2] < lanes[3] ? lanes[2] : lanes[3];
-    return one < other ? one : other;
-}
-
-/* Bit i of the result says whether low <= (block[i] | set) <= high, for 64 bytes. */
+/* bytes_between: bit i of the result says whether low <= (block[i] | set) <= high, for 64 bytes.
+   least_of_16: needs values from 2**23 to 2**30, whose bits are in the same order when read as floats. */
 #if defined(__SSE2__) && !defined(TOKCORE_PORTABLE)
 #include <emmintrin.h>
 static inline uint64_t bytes_between(const uint8_t *block, uint8_t low, uint8_t high, uint8_t set) {
@@ -79,6 +68,14 @@ static inline uint64_t bytes_between(const uint8_t *block, uint8_t low, uint8_t 
     }
     return bits;
 }
+
+static inline int least_of_16(const int *values) {
+    const float *all = (const float *)values;
+    __m128 lanes = _mm_min_ps(_mm_min_ps(_mm_loadu_ps(all), _mm_loadu_ps(all + 4)),
+                              _mm_min_ps(_mm_loadu_ps(all + 8), _mm_loadu_ps(all + 12)));
+    lanes = _mm_min_ps(lanes, _mm_movehl_ps(lanes, lanes));
+    return _mm_cvtsi128_si32(_mm_castps_si128(_mm_min_ps(lanes, _mm_shuffle_ps(lanes, lanes, 1))));
+}
 #else
 static inline uint64_t bytes_between(const uint8_t *block, uint8_t low, uint8_t high, uint8_t set) {
     uint8_t inside[64];
@@ -86,5 +83,11 @@ static inline uint64_t bytes_between(const uint8_t *block, uint8_t low, uint8_t 
     for (int at = 0; at < 64; at++) inside[at] = (uint8_t)((block[at] | set) - low) <= high - low;
     for (int at = 0; at < 64; at += 8) bits |= load64(inside + at) * 0x0102040810204080ULL >> 56 << at;
     return bits;
+}
+
+static inline int least_of_16(const int *values) {
+    int least = values[0];
+    for (int at = 0; at < 16; at++) least = values[at] < least ? values[at] : least;
+    return least;
 }
 #endif

@@ -6,7 +6,7 @@ Nobody waits for the lock: whoever cannot have it keeps the old table a little l
 
 import cython
 from cython.cimports.libc.stdlib import calloc, free, malloc
-from cython.cimports.tokcore._kernels.memory import allocate_table
+from cython.cimports.tokcore._kernels.memory import allocate_lines, clear_table
 from cython.cimports.tokcore._kernels.primitives import RELEASE, atomic_replace, atomic_store, lowest_bit
 from cython.cimports.tokcore._kernels.structs import (
     MAX_PROBES,
@@ -22,7 +22,7 @@ from cython.cimports.tokcore._kernels.structs import (
 )
 
 FIRST_SLOTS = cython.declare(Size, 1 << 11)
-no_entries = cython.declare(CacheEntry[2])
+no_entries = cython.declare(CacheEntry[4])
 
 
 @cython.cfunc
@@ -37,15 +37,16 @@ def free_table(table: TableRef) -> cython.void:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def new_table(slots: Size) -> TableRef:
-    """Return an empty table, or NULL. Needs a power of two from 2 on."""
+def new_table(slots: Size, room: Size) -> TableRef:
+    """Return an empty table, or NULL. Needs powers of two from 2 on. Room takes no memory until it is used."""
     table: TableRef = cython.cast(TableRef, calloc(1, cython.sizeof(Table)))
     if table == cython.NULL:
         return table
-    table.slots = slots
-    table.entries = cython.cast(CacheEntryRef, allocate_table((slots + MAX_PROBES) * cython.sizeof(CacheEntry)))
-    table.spilled = cython.cast(Bytes, malloc(slots * SPILLED_PER_SLOT))
+    table.slots, table.room = slots, room
+    table.entries = cython.cast(CacheEntryRef, allocate_lines((room + MAX_PROBES) * cython.sizeof(CacheEntry)))
+    table.spilled = cython.cast(Bytes, malloc(room * SPILLED_PER_SLOT))
     if table.entries and table.spilled:
+        clear_table(table.entries, (slots + MAX_PROBES) * cython.sizeof(CacheEntry))
         return table
     free_table(table)
     return cython.NULL
@@ -128,7 +129,7 @@ def put_back(cache: CacheRef) -> cython.void:
 class CacheOwner:
     def __cinit__(self, max_slots: Size) -> None:
         self.shelf.max_slots = max_slots
-        self.shelf.newest = new_table(min(FIRST_SLOTS, max_slots))
+        self.shelf.newest = new_table(min(FIRST_SLOTS, max_slots), min(FIRST_SLOTS, max_slots))
         if self.shelf.newest == cython.NULL:
             raise MemoryError
 

@@ -70,11 +70,12 @@ cdef struct CacheEntry:
     U64 values_high
 ctypedef CacheEntry *CacheEntryRef
 
-# `spilled` has room for SPILLED_PER_SLOT bytes a slot.
+# It can grow to `room` slots where it is. `spilled` has room for SPILLED_PER_SLOT bytes a slot.
 cdef struct Table:
     CacheEntry *entries
     Bytes spilled
     Size slots
+    Size room
     Size used
     Size spilled_size
     Size users
@@ -157,6 +158,14 @@ cdef enum:
     NO_SYMBOL = 0x1FFFFF
     NO_RANK = 0x3FFFFF
 
+# A key is KEY_BASE + (rank << PLACE_BITS) + the low bits of its link's index.
+cdef enum:
+    PLACE_BITS = 6
+    LONGEST_SCAN = 64  # words that fit those bits are scanned, which beats a heap
+    KEY_BASE = 0x20000000  # keeps it in the range of `least_of_16`
+    NO_KEY = 0x3FFFFFFF
+    GRID_IDS = 256  # byte-level models give these ids to the bytes, whose pairs every word starts with
+
 cdef struct Merge:
     U32 left
     U32 right
@@ -173,7 +182,7 @@ cdef struct Bucket:
 ctypedef Bucket *BucketRef
 
 cdef struct Rule:
-    U32 rank  # counted from 1; 0 if there is no rule
+    int key  # without a place, or NO_KEY if there is no rule
     U32 product
 ctypedef Rule *RuleRef
 
