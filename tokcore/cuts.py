@@ -16,19 +16,20 @@ class Cut:
     # Between an ASCII letter and such punctuation that ends a chunk, where the model gives the mark a token of its own.
     # The two stay in one word, so the steps before the model only ever preserve this kind.
     BEFORE_LAST_MARK = 128
+    AFTER_ANY_LETTER = 256  # as AFTER_LETTER, where the letter is not ASCII
 
     AT_SPACES = BETWEEN_WORDS | BEFORE_SPACE
     AT_WHITE_SPACE = AT_SPACES | AROUND_NEWLINE
-    ALL = 255
+    ALL = 511
 
 
 def exact(kinds: int) -> int:
     """The same kinds, for a step that looks at the characters next to the cut, which must then reach it unchanged."""
-    return kinds << 8
+    return kinds << 9
 
 
 def of_either_sort(kinds: int) -> int:
-    return (kinds | kinds >> 8) & Cut.ALL
+    return (kinds | kinds >> 9) & Cut.ALL
 
 
 # What a step preserves if it treats each character by itself, and leaves letters letters and spaces spaces.

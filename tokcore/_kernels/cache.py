@@ -157,7 +157,7 @@ def write_inline(entry: CacheEntryRef, target: Bytes) -> Size:
 @cython.nogil
 @cython.exceptval(check=False)
 def is_full(table: TableRef) -> cython.bint:
-    return 2 * table.used >= table.slots or table.spilled_size >= table.slots * SPILLED_PER_SLOT
+    return 2 * table.used >= table.slots or table.spilled_size >= table.room * SPILLED_PER_SLOT
 
 
 @cython.cfunc
@@ -213,7 +213,7 @@ def make_room(cache: CacheRef) -> cython.void:
             # After the entries, since other threads go on adding to the old table.
             table.used = old.used
             table.spilled_size = min(
-                atomic_load(cython.address(old.spilled_size), ACQUIRE), old_slots * SPILLED_PER_SLOT
+                atomic_load(cython.address(old.spilled_size), ACQUIRE), old.room * SPILLED_PER_SLOT
             )
             memcpy(table.spilled, old.spilled, table.spilled_size)
         if table:
@@ -294,7 +294,7 @@ def remember(cache: CacheRef, kind: cython.int, text: Text, length: Size, values
         entry.values_high = load_few(values + 8, max(size - 8, 0)) | cython.cast(U64, size // 4) << 56
     else:
         start: Size = atomic_add(cython.address(table.spilled_size), size + length, IN_ORDER)
-        if start + size + length > table.slots * SPILLED_PER_SLOT:
+        if start + size + length > table.room * SPILLED_PER_SLOT:
             return
         entry.values_low = cython.cast(U64, start) << 32 | size
         entry.values_high = SPILLED

@@ -1,3 +1,4 @@
+from .chars cimport CharTable
 from .structs cimport *
 
 cdef class Cutter:
@@ -6,5 +7,8 @@ cdef class Cutter:
     cdef bint before_last_mark
     cdef int[128] mark_ids  # or -1
     cdef U64 flag_last_marks(self, Bytes block, U64 places) noexcept nogil
+    cdef CharTable classes  # or None, if only ASCII letters count
+    cdef U32 letter_bit
+    cdef U64 after_letters(self, Text block, U64 places) noexcept nogil
     cdef U64 cuts_in(self, Bytes block, Size size, bint ends_text) noexcept nogil
     cdef Size find_cuts(self, Bytes text, Size start, Size end, Size length, U32s cuts) noexcept nogil

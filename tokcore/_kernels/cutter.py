@@ -1,9 +1,12 @@
 """Finds the places of tokcore.cuts in a text, 64 bytes at a time."""
 
 import cython
+from cython.cimports.tokcore._kernels.chars import char_start, read_char
 from cython.cimports.tokcore._kernels.primitives import bytes_between, lowest_bit
-from cython.cimports.tokcore._kernels.structs import CUT_STRIDE, LAST_MARK, U8, U64, Bytes, Size, Text, U32s
+from cython.cimports.tokcore._kernels.structs import CUT_STRIDE, LAST_MARK, U8, U32, U64, Bytes, Size, Text, U32s
 
+from tokcore import char_tables
+from tokcore._kernels.scanners import CLASS_BITS
 from tokcore.cuts import Cut
 
 
@@ -21,6 +24,9 @@ class Cutter:
     def __init__(self, cuts: int, mark_ids: dict[int, int]) -> None:
         self.before_last_mark = cuts & Cut.BEFORE_LAST_MARK != 0
         self.mark_ids[:] = [mark_ids.get(byte, -1) for byte in range(128)]
+        if cuts & Cut.AFTER_ANY_LETTER:
+            self.classes = char_tables.marking(**CLASS_BITS)
+        self.letter_bit = CLASS_BITS["L"]
         self.before_space = 2**64 - 1 if cuts & Cut.BEFORE_SPACE else 0
         self.around_newline = 2**64 - 1 if cuts & Cut.AROUND_NEWLINE else 0
         self.before_last_newline = 2**64 - 1 if cuts & Cut.BEFORE_LAST_NEWLINE else 0
@@ -47,8 +53,23 @@ class Cutter:
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
+    def after_letters(self, block: Text, places: U64) -> U64:
+        """Return those of the places that follow a letter. Needs that none starts the text."""
+        found: U64 = 0
+        while places:
+            at: cython.int = lowest_bit(places)
+            last: Text = block + at - 4
+            code: U32 = read_char(last + char_start(last, 4)).code
+            found |= cython.cast(U64, self.classes.values[code] & self.letter_bit != 0) << at
+            places &= places - 1
+        return found
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
     def cuts_in(self, block: Bytes, size: Size, ends_text: cython.bint) -> U64:
-        """Return a bit for each of `size` bytes that starts a chunk. Reads two bytes before them, and one after."""
+        """Return a bit for each of `size` bytes that starts a chunk. Reads four bytes before them, and one after."""
         block -= 2
         letters: U64 = bytes_between(block, ord("a"), ord("z"), 0x20)
         newlines: U64 = positions_of(block, ord("\n"))
@@ -59,16 +80,19 @@ class Cutter:
         solid: U64 = visible | bytes_between(block, 0xC3, 0xE0, 0) | bytes_between(block, 0xE4, 0xFF, 0)
         slashes: U64 = positions_of(block, ord("/"))
         opens_marks: U64 = marks & ~slashes | spaces
+        ends_letters: U64 = marks | newlines | positions_of(block, ord("\r"))
         cuts: U64 = (
             self.before_space & spaces & solid >> 1
             | self.around_newline & (newlines | newlines << 1)
             | self.before_last_newline & newlines & solid >> 1
             | self.after_last_newline & newlines << 1 & solid & ~slashes
-            | self.after_letter & letters << 1 & (marks | newlines | positions_of(block, ord("\r")))
+            | self.after_letter & letters << 1 & ends_letters
             | self.after_marks & opens_marks << 2 & marks << 1 & letters
         )
         end: U64 = cython.cast(U64, 4) << size
         cuts &= end - 1
+        if self.classes is not None:
+            cuts |= self.after_letters(block, bytes_between(block, 0x80, 0xBF, 0) << 1 & ends_letters & end - 4)
         if self.before_last_mark:
             cuts |= self.flag_last_marks(block, letters << 1 & marks & (cuts | end * ends_text) >> 1 & ~3)
         return cuts >> 2

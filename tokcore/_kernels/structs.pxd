@@ -70,7 +70,7 @@ cdef struct CacheEntry:
     U64 values_high
 ctypedef CacheEntry *CacheEntryRef
 
-# It can grow to `room` slots where it is. `spilled` has room for SPILLED_PER_SLOT bytes a slot.
+# It can grow to `room` slots where it is. `spilled` has SPILLED_PER_SLOT bytes for each of those.
 cdef struct Table:
     CacheEntry *entries
     Bytes spilled
