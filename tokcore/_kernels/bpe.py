@@ -46,6 +46,7 @@ class BpeStep(WordMerger):
             if self.byte_level not in self.merges.junctions:
                 self.merges.junctions[self.byte_level] = Junctions(self.merges, self.byte_level)
             self.junctions = self.merges.junctions[self.byte_level]
+            self.caches_segments = True
 
     @cython.cfunc
     @cython.inline
@@ -79,12 +80,12 @@ class BpeStep(WordMerger):
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def emit_whole(self, worker: Worker, text: Text, length: Size) -> cython.bint:
+    def emit_whole(self, worker: Worker, text: Text, length: Size, hashed: U64) -> cython.bint:
         """Emit the word as one token, if it is one."""
-        if self.junctions is not None and not self.junctions.could_be_token(hash_bytes(text, length)):
+        if self.junctions is not None and not self.junctions.could_be_token(hashed):
             return False
         spelled: BufferRef = cython.address(self.begin(worker).work)
-        hashed: U64 = self.hash_word(worker, text, length, spelled)
+        hashed = self.hash_word(worker, text, length, spelled)
         id: U32 = NO_SYMBOL if worker.failed else self.whole_id(hashed, spelled.data, spelled.size)
         if id != NO_SYMBOL:
             self.emit(worker, id, length, 0)
@@ -125,8 +126,10 @@ class BpeStep(WordMerger):
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def in_segments(self, worker: Worker, text: Text, length: Size) -> cython.void:
-        """Look up many segments at a time, so that their trips to memory overlap."""
+    def in_segments(
+        self, worker: Worker, text: Text, length: Size, hashed: U64, may_be_whole: cython.bint
+    ) -> cython.void:
+        """Look up many segments at a time, and the whole word with them, so that their trips to memory overlap."""
         window = cython.declare(U8[256 + 96 + 16])  # keys are read from a copy with room after it
         cuts = cython.declare(U32[256 + 1])
         keys = cython.declare(U64[2 * 256])
@@ -140,6 +143,9 @@ class BpeStep(WordMerger):
             count: Size = self.junctions.find_breaks(text, length, WINDOW, known, cuts + 1)
             memcpy(window, text, min(cuts[count], WINDOW + LONGEST_KEY))
             expect_chunks(cache, kind, window, cuts, count, keys)
+            if may_be_whole and self.emit_whole(worker, text, length, hashed):
+                return
+            may_be_whole = False
             index: Size = recall_chunks(cache, text, cuts, keys, 0, count, out)
             while index < count and not worker.failed:
                 self.learn(worker, kind, text + cuts[index], cuts[index + 1] - cuts[index])
@@ -164,13 +170,13 @@ class BpeStep(WordMerger):
     def compute(self, worker: Worker, kind: cython.int, text: Text, length: Size) -> cython.void:
         is_word: cython.bint = kind < SEGMENT
         may_be_whole: cython.bint = is_word and self.ignore_merges and length <= self.vocabulary.longest
-        if is_word and self.may_fall_apart(worker, text, length):
-            if not (may_be_whole and self.emit_whole(worker, text, length)):
-                self.in_segments(worker, text, length)
-            return
-        hashed: U64 = hash_bytes(text, min(length, LONGEST_POSTPONED))
-        if self.postponed(worker, text, length, hashed, may_be_whole):
-            if may_be_whole and self.junctions is not None:
-                self.junctions.expect(hashed)
-        elif not (may_be_whole and self.emit_whole(worker, text, length)):
+        falls_apart: cython.bint = is_word and self.may_fall_apart(worker, text, length)
+        hashed: U64 = hash_bytes(text, length) if may_be_whole or length <= LONGEST_POSTPONED else 0
+        if may_be_whole and self.junctions is not None:
+            self.junctions.expect(hashed)
+        if falls_apart:
+            self.in_segments(worker, text, length, hashed, may_be_whole)
+        elif self.postponed(worker, text, length, hashed, may_be_whole):
+            pass
+        elif not (may_be_whole and self.emit_whole(worker, text, length, hashed)):
             self.merge_word(worker, text, length)

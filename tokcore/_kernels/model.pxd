@@ -10,7 +10,7 @@ cdef class ModelStep(Step):
     cdef Size unknown
     cdef str no_unknown
     cdef Size[256] fallback_ids
-    cdef public bint random, byte_level, shares_chunks
+    cdef public bint random, byte_level, shares_chunks, caches_segments
     cdef void tokenize(self, Worker worker, Text text, Size length) noexcept nogil
     cdef void expect(self, Text text, Size length) noexcept nogil
     cdef bint postponed(self, Worker worker, Text text, Size length, U64 hashed, bint may_be_whole) noexcept nogil

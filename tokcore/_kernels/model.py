@@ -149,7 +149,9 @@ class ModelStep(Step):
     @cython.exceptval(check=False)
     def run(self, worker: Worker, text: Text, length: Size, origins: Origins) -> cython.void:
         """A word needs no entry in the cache if its chunk gets one, unless the word could be a chunk itself."""
-        if self.shares_chunks and worker.chunk_length != length and not worker.tracing:
+        if self.caches_segments and length > 3 and 0xE4 <= text[length - 3] <= 0xE9:
+            self.compute(worker, WORD, text, length)  # Chinese, whose segments come again far more often than it does
+        elif self.shares_chunks and worker.chunk_length != length and not worker.tracing:
             self.through_cache(worker, CHUNK, text, length)
         elif worker.chunk_length or worker.cache.shelf == cython.NULL:
             self.compute(worker, WORD, text, length)
