@@ -1,12 +1,12 @@
 """Tokens that are taken out of a text whole, before the model sees it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 import msgspec
 
-from tokcore import char_tables
-from tokcore._kernels.added import AddedTokenMatcher
+from tokcore._kernels.added import AddedTokenMatcher, AddedTokens
 from tokcore._kernels.vocabulary import MAX_ID, Vocabulary
 from tokcore.component import checked
 from tokcore.cuts import ONLY_BETWEEN_WORDS
@@ -78,6 +78,27 @@ class AddedToken:
         return f'AddedToken("{self.content}", {flags})'
 
 
+class Matching(msgspec.Struct, frozen=True):
+    """The first `count` entries of an AddedVocabulary, ready to be looked for: before normalizing, and after."""
+
+    tokens: Sequence[Any] = (None, None)
+    count: int = 0
+
+    def shape(self) -> tuple[bool | None, bool | None]:
+        """Return all that the steps depend on."""
+        raw, normalized = self.tokens
+        return raw and raw.spans_words, normalized and normalized.spans_words
+
+    def steps(self, normalized: bool) -> list[Step]:
+        if (tokens := self.tokens[normalized]) is None:
+            return []
+        return [cutting(AddedTokenMatcher(normalized), preserves=0 if tokens.spans_words else ONLY_BETWEEN_WORDS)]
+
+
+def _spelling(entry: Entry, normalizer: Normalizer | None) -> str:
+    return normalizer.normalize_str(entry.content) if normalizer and entry.normalized else entry.content
+
+
 class AddedVocabulary:
     """Never changed once it is shared: adding makes a new one, so other threads see all of a change or none."""
 
@@ -85,13 +106,14 @@ class AddedVocabulary:
         self.by_id: dict[int, Entry] = {}
         self.ids: dict[str, int] = {}
         self.specials: frozenset[str] = frozenset()
+        self.id_end = 0
 
     def extended(self, entries: Iterable[Entry], vocabulary: Vocabulary) -> tuple["AddedVocabulary", int]:
         """Also return how many entries were new or changed. A token that has an id keeps it."""
         new = AddedVocabulary()
-        new.by_id, new.ids = dict(self.by_id), dict(self.ids)
-        specials = set(self.specials)
-        next_id = max(vocabulary.size, max(self.by_id, default=-1) + 1)
+        new.by_id, new.ids, new.id_end = self.by_id.copy(), self.ids.copy(), self.id_end
+        specials = []
+        next_id = max(vocabulary.size, self.id_end)
         count = 0
         for entry in entries:
             id = new.ids.get(entry.content)
@@ -103,33 +125,23 @@ class AddedVocabulary:
                 raise FormatError(f"There is no id left for {entry.content!r}: ids go up to {MAX_ID:,}.")
             new.by_id[id], new.ids[entry.content] = entry, id
             if entry.special:
-                specials.add(entry.content)
+                specials.append(entry.content)
+            new.id_end = max(new.id_end, id + 1)
             count += 1
-        new.specials = frozenset(specials)
+        new.specials = self.specials.union(specials) if specials else self.specials
         return new, count
 
     def spellings(self, normalizer: Normalizer | None) -> dict[int, str]:
         """Return the text that each token is matched and decoded as."""
-        return {
-            id: normalizer.normalize_str(entry.content) if normalizer and entry.normalized else entry.content
-            for id, entry in self.by_id.items()
-        }
+        return {id: _spelling(entry, normalizer) for id, entry in self.by_id.items()}
 
-    def steps(self, spellings: dict[int, str], normalized: bool, ignore_specials: bool) -> list[Step]:
-        tokens = [
-            (spellings[id], id, entry, ignore_specials and entry.content in self.specials)
-            for id, entry in self.by_id.items()
-            if entry.normalized == normalized and spellings[id]
-        ]
-        if not tokens:
-            return []
-        word_chars = char_tables.marking(added_word=1) if any(entry.single_word for _, _, entry, _ in tokens) else None
-        spaces = (
-            char_tables.marking(added_space=1)
-            if any(entry.lstrip or entry.rstrip for _, _, entry, _ in tokens)
-            else None
-        )
-        within_words = not any(" " in text or entry.rstrip for text, _, entry, _ in tokens)
-        return [
-            cutting(AddedTokenMatcher(tokens, word_chars, spaces), preserves=ONLY_BETWEEN_WORDS if within_words else 0)
-        ]
+    def matching(self, normalizer: Normalizer | None, ignore_specials: bool, earlier: Matching) -> Matching:
+        new: dict[bool, list[Any]] = {}
+        for id, entry in islice(self.by_id.items(), earlier.count, None):
+            if spelling := _spelling(entry, normalizer):
+                ignored = ignore_specials and entry.content in self.specials
+                new.setdefault(entry.normalized, []).append((spelling, id, entry, ignored))
+        tokens = list(earlier.tokens)
+        for normalized, more in new.items():
+            tokens[normalized] = AddedTokens(tokens[normalized], more)
+        return Matching(tokens, len(self.by_id))

@@ -3,6 +3,7 @@
 from tokcore._kernels.batch import process_all
 from tokcore._kernels.lexicon import Lexicon
 from tokcore._kernels.sinks import LineSplitter, WordTally, total_counts
+from tokcore.added_tokens import Matching
 from tokcore.cuts import CHARWISE
 from tokcore.planning import Step, cutting, plan
 
@@ -12,9 +13,9 @@ LIKELY_NEW_WORDS = 1 << 18  # at most, in the megabyte of text that comes at onc
 
 
 class WordCounter:
-    def __init__(self, steps: list[Step]) -> None:
+    def __init__(self, steps: list[Step], added: Matching) -> None:
         self._splitter = cutting(LineSplitter(), preserves=CHARWISE)
-        self._pipeline = plan([self._splitter, *steps, WordTally()])
+        self._pipeline = plan([self._splitter, *steps, WordTally()]).matching(added)
 
     def add(self, texts: list[str]) -> None:
         self._count(texts, by_line=False)

@@ -1,11 +1,11 @@
 """All that follows the model: truncation, the post-processor and padding."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import msgspec
 
 from tokcore._kernels.columns import IDS, OFFSETS, SEQUENCE_IDS, Columns, merged
-from tokcore._kernels.framing import Padding, Truncation
+from tokcore._kernels.framing import Padding, Template, Truncation
 from tokcore.component import Id, Json, camel_case, checked, snake_case
 from tokcore.processors import PostProcessor, Trim, trim_offsets
 
@@ -14,7 +14,6 @@ Strategy = Literal["longest_first", "only_first", "only_second"]
 Length = Annotated[int, msgspec.Meta(ge=0)]
 MAX_PADDING = 1 << 26
 PaddedLength = Annotated[int, msgspec.Meta(ge=0, le=MAX_PADDING)]
-MAX_LENGTH = 1 << 62  # files spell "no limit" as a huge number
 
 
 class TruncationSettings(msgspec.Struct, frozen=True):
@@ -73,10 +72,7 @@ class Finisher:
     ) -> None:
         self.processor = processor
         self.add_special_tokens = add_special_tokens
-        self.truncation = None
-        if truncation:
-            max_length, stride = min(truncation.max_length, MAX_LENGTH), min(truncation.stride, MAX_LENGTH)
-            self.truncation = Truncation(max_length, stride, truncation.strategy, truncation.direction)
+        self.truncation = Truncation(*msgspec.structs.astuple(truncation)) if truncation else None
         self.padding = Padding(*msgspec.structs.astuple(padding)) if padding else None
 
     def __call__(self, sides: list[Columns], padded_length: int | None = None) -> Columns:
@@ -99,11 +95,11 @@ class Finisher:
             return self.processor._finish(sides, self.add_special_tokens, trim)
         return merged([side.as_sequence(index) for index, side in enumerate(sides)]) if sides[1:] else sides[0]
 
-    def layout(self, is_pair: bool) -> tuple[Any, Any, Any, Any, int, bool]:
-        """Return a Template's first arguments, by running the processor on one stand-in token for each text."""
+    def template(self, is_pair: bool) -> Template:
+        """Find the template by running the processor on one stand-in token for each text."""
         sides = [Columns.of_text([-1 - side], side, [""], [0], [(0, 0)]) for side in range(1 + is_pair)]
         whole = self.processed(sides, _note_trim)
         columns = tuple(whole.column(which) for which in range(SEQUENCE_IDS + 1))
         noted = dict(zip(columns[IDS], columns[OFFSETS], strict=True))
         trimming = tuple(noted.get(-1 - side, ())[2:] for side in range(2))
-        return columns[IDS], columns, trimming, whole.ranges, self.reserved(is_pair), is_pair
+        return Template(columns[IDS], columns, trimming, whole.ranges, self.reserved(is_pair), is_pair)

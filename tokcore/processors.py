@@ -1,6 +1,8 @@
 """Post-processors add special tokens and type ids, and trim offsets."""
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
+from operator import methodcaller
 from typing import Any, Literal, Self
 
 import msgspec
@@ -18,15 +20,19 @@ def trim_offsets(part: Columns, add_prefix_space: bool) -> Columns:
 
 
 def _in_every_window(part: Columns, change: Callable[[Columns], Columns]) -> Columns:
-    return change(part).with_overflowing([change(window) for window in part.overflowing])
+    return change(part).with_overflowing(list(map(change, part.overflowing))) if part.overflowing else change(part)
+
+
+@lru_cache
+def _special(token: tuple[str, int] | None, type_id: int) -> Columns:
+    return Columns.of_specials([token[1]], [token[0]], type_id) if token else Columns.empty()
 
 
 def _wrapped(
     part: Columns, sequence: int, before: tuple[str, int] | None, after: tuple[str, int], type_id: int
 ) -> Columns:
-    opening = Columns.of_specials([before[1]], [before[0]], type_id) if before else Columns.empty()
-    closing = Columns.of_specials([after[1]], [after[0]], type_id)
-    return _in_every_window(part, lambda window: merged([opening, window.as_text(sequence), closing]))
+    opening, closing = _special(before, type_id), _special(after, type_id)
+    return _in_every_window(part, methodcaller("between", opening, closing, sequence))
 
 
 class PostProcessor(Component):
@@ -117,7 +123,7 @@ class RobertaProcessing(PostProcessor):
         parts = _trimmed(self, parts, trim)
         if not add_special_tokens:
             return [part.filled(TYPE_IDS, 0) for part in parts]
-        parts = [_in_every_window(part, lambda window: window.filled(TYPE_IDS, 0)) for part in parts]
+        parts = [_in_every_window(part, methodcaller("filled", TYPE_IDS, 0)) for part in parts]
         return [
             _wrapped(part, min(index, 1), self.sep if index else self.cls, self.sep, 0)
             for index, part in enumerate(parts)

@@ -1,6 +1,6 @@
 """The Tokenizer: its parts, its vocabulary and its files. The calls that encode and decode are in _kernels/calls.py."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from copy import deepcopy
 from threading import RLock
 from typing import Any, Generic, Self, TypeVar
@@ -11,9 +11,8 @@ from tokcore import tokenizer_file
 from tokcore._kernels.calls import TokenizerCalls
 from tokcore._kernels.decoding import Detokenizer, Respace
 from tokcore._kernels.encoding import Encoding, Recipe, columns_of, encoding_of
-from tokcore._kernels.framing import Template
 from tokcore._kernels.vocabulary import TokenTable
-from tokcore.added_tokens import AddedToken, AddedVocabulary, Entry
+from tokcore.added_tokens import AddedToken, AddedVocabulary, Entry, Matching
 from tokcore.component import Component, checked, reading
 from tokcore.counting import WordCounter
 from tokcore.decoders import Decoder
@@ -29,7 +28,7 @@ from tokcore.tokenizer_file import FAMILIES, Parts
 
 T = TypeVar("T")
 
-_NO_PROCESSOR = PostProcessor()
+_PLAIN_TYPES = frozenset((int, str, type(None)))
 
 
 class _Part(Generic[T]):
@@ -87,9 +86,10 @@ class Tokenizer(TokenizerCalls):
             self._changed()
 
     def _changed(self) -> None:
-        self._derived: dict[str, Any] = {}
-        self._forget_vocabulary()
-        self._forget()
+        with self._lock:
+            self._derived: dict[Hashable, Any] = {}
+            self._forget_vocabulary()
+            self._forget()
 
     def _reframe(self, name: str, settings: object) -> None:
         """Truncation and padding change often, and need no new pipeline."""
@@ -98,34 +98,39 @@ class Tokenizer(TokenizerCalls):
                 self._parts = replace(self._parts, **{name: settings})
                 self._forget()
 
-    def _derive(self, name: str, make: Callable[[Parts], T]) -> T:
-        derived = self._derived
-        if name not in derived:
-            derived.setdefault(name, make(self._parts))
-        value: T = derived[name]
-        return value
-
-    def _steps_to_words(self, parts: Parts) -> list[Step]:
-        spellings = parts.added.spellings(parts.normalizer)
+    def _steps_to_words(self, parts: Parts, added: Matching) -> list[Step]:
         return [
-            *parts.added.steps(spellings, False, self._encode_special_tokens),
+            *added.steps(normalized=False),
             *(parts.normalizer._steps() if parts.normalizer else []),
-            *parts.added.steps(spellings, True, self._encode_special_tokens),
+            *added.steps(normalized=True),
             *(parts.pre_tokenizer._steps() if parts.pre_tokenizer else []),
         ]
 
-    def _finisher(self, add_special_tokens: bool) -> Finisher:
-        parts = self._parts
-        live = parts.post_processor
-        processor = None if live is None else live._derive("copy", lambda: deepcopy(live))
-        return Finisher(processor, parts.truncation, parts.padding, add_special_tokens)
+    def _make_pipeline(self, parts: Parts, earlier: Any) -> Any:
+        """`earlier` is None, or a pipeline that lacks only the newest added tokens."""
+        added = parts.added.matching(
+            parts.normalizer, self._encode_special_tokens, earlier.added if earlier else Matching()
+        )
+        if earlier is None or earlier.added.shape() != added.shape():
+            earlier = parts.model._pipeline(self._steps_to_words(parts, added))
+        pipeline = earlier.matching(added)
+        parts.model._pipelines.add(pipeline)
+        return pipeline
+
+    def _processor(self) -> PostProcessor | None:
+        live = self._parts.post_processor
+        return None if live is None else live._derive("copy", lambda: deepcopy(live))
 
     def _make_recipe(self, is_pair: bool, add_special_tokens: bool) -> Recipe:
-        pipeline = self._derive("pipeline", lambda parts: parts.model._pipeline(self._steps_to_words(parts)))
-        finisher = self._finisher(add_special_tokens)
-        processor = finisher.processor or _NO_PROCESSOR
-        layout = processor._derive(("layout", is_pair, add_special_tokens), lambda: finisher.layout(is_pair))
-        return Recipe(pipeline, Template(*layout, finisher.truncation, finisher.padding), finisher)
+        derived, key = self._derived, (is_pair, add_special_tokens)
+        if "pipeline" not in derived:
+            derived.setdefault("pipeline", self._make_pipeline(*derived.get("basis", (self._parts, None))))
+        if key not in derived:
+            processor = self._processor()
+            derived[key] = processor, Finisher(processor, None, None, add_special_tokens).template(is_pair)
+        processor, template = derived[key]
+        finisher = Finisher(processor, self._parts.truncation, self._parts.padding, add_special_tokens)
+        return Recipe(derived["pipeline"], template.bounded(finisher.truncation, finisher.padding), finisher)
 
     def _make_token_table(self) -> TokenTable:
         parts = self._parts
@@ -139,7 +144,9 @@ class Tokenizer(TokenizerCalls):
         )
 
     def _word_counter(self) -> WordCounter:
-        return WordCounter(self._steps_to_words(self._parts))
+        parts = self._parts
+        added = parts.added.matching(parts.normalizer, self._encode_special_tokens, Matching())
+        return WordCounter(self._steps_to_words(parts, added), added)
 
     @classmethod
     def _load(cls, place: str, read: Callable[[], bytes]) -> Self:
@@ -243,9 +250,8 @@ class Tokenizer(TokenizerCalls):
         self, encoding: Encoding, pair: Encoding | None = None, add_special_tokens: bool = True
     ) -> Encoding:
         """Truncate, add special tokens and pad."""
-        return encoding_of(
-            self._finisher(add_special_tokens)([columns_of(side) for side in (encoding, pair) if side is not None])
-        )
+        finisher = Finisher(self._processor(), self._parts.truncation, self._parts.padding, add_special_tokens)
+        return encoding_of(finisher([columns_of(side) for side in (encoding, pair) if side is not None]))
 
     encode_batch_fast = TokenizerCalls.encode_batch  # offsets cost nothing until they are read
     async_encode = _in_thread("encode")
@@ -279,9 +285,15 @@ class Tokenizer(TokenizerCalls):
             else:
                 entries.append(Entry(checked(token, str, "An added token"), normalized=not special, special=special))
         with self._lock:
-            added, count = self._parts.added.extended(entries, self.model._vocabulary)
-            if count:  # otherwise the cache is worth keeping
-                self._update(added=added)
+            before, derived = self._parts.added, self._derived
+            added, count = before.extended(entries, self._parts.model._vocabulary)
+            if count:
+                self._parts = replace(self._parts, added=added)
+                self._changed()
+            if count and len(added.by_id) == len(before.by_id) + count:  # all are new, so the rest still holds
+                kept = derived.copy()
+                kept["basis"] = self._parts, kept.pop("pipeline", kept.get("basis", (None, None))[1])
+                self._derived = kept
         return count
 
     def train(self, files: Iterable[PathLike], trainer: Any = None) -> None:
@@ -296,7 +308,7 @@ class Tokenizer(TokenizerCalls):
 
 
 def _settings(kind: type[T], given: dict[str, Any]) -> T:
-    settings: T = checked(
-        {key: value.item() if hasattr(value, "dtype") else value for key, value in given.items()}, kind, "The settings"
-    )
+    if not _PLAIN_TYPES.issuperset(map(type, given.values())):
+        given = {key: value.item() if hasattr(value, "dtype") else value for key, value in given.items()}
+    settings: T = checked(given, kind, "The settings")
     return settings

@@ -87,3 +87,31 @@ def test_ids_outlive_the_lists_that_held_them(model_file):
     for _ in range(3):
         assert ours.encode_ids(" tokenizer!" * 1000) == oracle.encode(" tokenizer!" * 1000).ids
         gc.collect()
+
+
+@pytest.mark.parametrize("model", ["roberta", "bert", "t5"])
+def test_tokens_that_are_added_between_calls(model, model_file):
+    """The steps and the cache outlive such a change, and encodings keep the tokens that they were made with."""
+    contents = ["the", "The", "ing", "thou art", "<x>", "é", "a b", "x"]
+    text = "The thing, thou art the <x> of É and é; a b  x . " * 3
+    for rng in generators(model, 4):
+        pair = both(lambda library: library.Tokenizer.from_file(str(model_file(model))))
+        unread = []
+        for content in rng.sample(contents, len(contents)) + rng.sample(contents, 2):
+            flags = {name: rng.random() < 0.3 for name in ("single_word", "lstrip", "rstrip")}
+            flags["normalized"] = content != "The" and len(content) % 2 == 0
+            for tokenizer, library in zip(pair, (tokcore, tokenizers), strict=True):
+                tokenizer.add_tokens([library.AddedToken(content, **flags)])
+            if rng.random() < 0.7:
+                unread.append([tokenizer.encode(text) for tokenizer in pair])
+        for ours, oracle in unread:
+            assert (ours.ids, ours.offsets) == (oracle.ids, oracle.offsets)
+        assert_same(*pair, [text])
+
+
+@pytest.mark.parametrize("model", ["gpt2", "llama3", "llama4"])
+def test_marks_after_characters_of_every_class_and_words_that_repeat(model, model_file):
+    ours, oracle = both(lambda library: library.Tokenizer.from_file(str(model_file(model))))
+    parts = [*"яЖé×中的のहि٣²\u00a0\u3000。𝐀😀ʰ,.'/\r\n ", "'s", "слово", "中文", "qzx"]
+    texts = ["".join(rng.choices(parts, k=rng.choice([2, 6, 40, 1500]))) for rng in generators(model, 120)]
+    assert_same(ours, oracle, texts)

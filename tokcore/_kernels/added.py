@@ -5,11 +5,13 @@ from typing import Any
 import cython
 from cython.cimports.libc.string import memchr
 from cython.cimports.tokcore._kernels.chars import CharTable, char_start, read_char
-from cython.cimports.tokcore._kernels.lexicon import Lexicon
+from cython.cimports.tokcore._kernels.lexicon import Lexicon, text_of
 from cython.cimports.tokcore._kernels.memory import hash_bytes
 from cython.cimports.tokcore._kernels.steps import Step, Worker
 from cython.cimports.tokcore._kernels.structs import ID_BITS, U8, U32, Origins, RecordRef, Size, Text, TrieCursor
 from cython.cimports.tokcore._kernels.trie import Trie
+
+from tokcore import char_tables
 
 # A trie value is an id with these above it.
 SINGLE_WORD = cython.declare(U32, 1 << ID_BITS)
@@ -20,32 +22,47 @@ IGNORED = cython.declare(U32, 8 << ID_BITS)
 
 @cython.final
 @cython.cclass
-class AddedTokenMatcher(Step):
+class AddedTokens:
+    """Either those that are matched before normalizing, or those after."""
+
+    lexicon: Lexicon
     trie: Trie
     word_chars: CharTable
     spaces: CharTable
     opens: U8[256]
     only_opener: cython.int  # the byte that every token starts with, or -1
+    spans_words = cython.declare(cython.bint, visibility="readonly")
 
-    def __init__(
-        self, tokens: list[tuple[str, int, Any, bool]], word_chars: CharTable | None, spaces: CharTable | None
-    ) -> None:
-        """Each token is (text to match, id, AddedToken, whether to leave it in the text)."""
-        lexicon: Lexicon = Lexicon()
-        openers = set()
+    def __init__(self, earlier: Any, tokens: list[tuple[str, int, Any, bool]]) -> None:
+        """Add to the `earlier` ones, if any. Each token is (text to match, id, AddedToken, whether to leave it)."""
+        self.lexicon = Lexicon()
+        known: Lexicon = self.lexicon if earlier is None else cython.cast(AddedTokens, earlier, typecheck=True).lexicon
+        self.lexicon.make_room(known.count + len(tokens))
+        record: RecordRef = known.after(cython.NULL)
+        while record:
+            self.add(text_of(record), record.length, record.value)
+            record = known.after(record)
         for text, id, token, ignored in tokens:
             encoded: bytes = text.encode()
-            record: RecordRef = lexicon.insert(hash_bytes(encoded, len(encoded)), encoded, len(encoded))
-            if record == cython.NULL:
-                raise MemoryError
-            record.value = id | SINGLE_WORD * token.single_word | LSTRIP * token.lstrip | RSTRIP * token.rstrip
-            record.value |= IGNORED if ignored else 0
-            self.opens[encoded[0]] = True
-            openers.add(encoded[0])
-        self.only_opener = openers.pop() if len(openers) == 1 else -1
-        self.trie = Trie(lexicon)
-        self.word_chars = word_chars
-        self.spaces = spaces
+            flags = SINGLE_WORD * token.single_word | LSTRIP * token.lstrip | RSTRIP * token.rstrip | IGNORED * ignored
+            self.add(encoded, len(encoded), id | flags)
+        self.trie = Trie(self.lexicon)
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def add(self, text: Text, length: Size, value: U32) -> cython.int:
+        self.only_opener = text[0] if self.lexicon.count == 0 or self.only_opener == text[0] else -1
+        self.opens[text[0]] = True
+        self.spans_words |= value & RSTRIP != 0 or memchr(text, ord(" "), length) != cython.NULL
+        if value & SINGLE_WORD and self.word_chars is None:
+            self.word_chars = char_tables.marking(added_word=1)
+        if value & (LSTRIP | RSTRIP) and self.spaces is None:
+            self.spaces = char_tables.marking(added_space=1)
+        record: RecordRef = self.lexicon.insert(hash_bytes(text, length), text, length)
+        if record == cython.NULL:
+            raise MemoryError
+        record.value = value
+        return 0
 
     @cython.cfunc
     @cython.inline
@@ -69,12 +86,13 @@ class AddedTokenMatcher(Step):
         return end < length and self.word_chars.values[read_char(text + end).code] != 0
 
     @cython.cfunc
+    @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def run(self, worker: Worker, text: Text, length: Size, origins: Origins) -> cython.void:
+    def take_out(self, step: Step, worker: Worker, text: Text, length: Size, origins: Origins) -> cython.void:
         at: Size = self.next_opener(text, 0, length)
         if at == length:
-            self.following.run(worker, text, length, origins)
+            step.following.run(worker, text, length, origins)
             return
         done: Size = 0
         spaces_end: Size = 0  # remembered, so that tokens inside one long run of spaces do not each scan it
@@ -89,9 +107,26 @@ class AddedTokenMatcher(Step):
                 start = max(self.spaces.skip_back(text, done, start), done)
             if token & RSTRIP:
                 spaces_end = end = self.spaces.skip(text, max(end, spaces_end), length, 1, True)
-            self.forward(worker, text, origins, done, start)
+            step.forward(worker, text, origins, done, start)
             if start < end:
                 id: U32 = token & (SINGLE_WORD - 1)
-                self.accept(worker, id, text + start, end - start, origins + start if origins else cython.NULL)
+                step.accept(worker, id, text + start, end - start, origins + start if origins else cython.NULL)
             done = end
-        self.forward(worker, text, origins, done, length)
+        step.forward(worker, text, origins, done, length)
+
+
+@cython.final
+@cython.cclass
+class AddedTokenMatcher(Step):
+    """The tokens come with the worker, so that a pipeline's steps and cache can serve again when more are added."""
+
+    normalized: cython.bint
+
+    def __init__(self, normalized: bool) -> None:
+        self.normalized = normalized
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def run(self, worker: Worker, text: Text, length: Size, origins: Origins) -> cython.void:
+        cython.cast(AddedTokens, worker.added[self.normalized]).take_out(self, worker, text, length, origins)

@@ -4,6 +4,7 @@
 from typing import Any
 
 import cython
+from cython.cimports.tokcore._kernels.primitives import PyObject_GC_UnTrack
 from cython.cimports.tokcore._kernels.structs import Size
 
 from tokcore._kernels.framing import check_stride
@@ -28,28 +29,43 @@ def is_left(direction: str) -> bool:
 
 @cython.cfunc
 def made(lists: list, ranges: dict, overflowing: list) -> "Columns":  # type: ignore[type-arg]
+    # None of these can be part of a cycle, and the collector would spend longer on many windows than we do.
+    for values in lists:
+        PyObject_GC_UnTrack(values)
+    PyObject_GC_UnTrack(lists)
     columns: Columns = Columns.__new__(Columns)
     columns.lists, columns.ranges, columns.overflowing = lists, ranges, overflowing
     return columns
 
 
 @cython.cfunc
+def column_of_all(parts: list, which: Size, total: Size) -> list:  # type: ignore[type-arg]
+    values: list[Any] = [None] * total
+    at: Size = 0
+    part: Columns
+    for part in parts:
+        for value in cython.cast(list, part.lists[which]):
+            values[at] = value
+            at += 1
+    return values
+
+
+@cython.cfunc
 def end_to_end(parts: list) -> "Columns":  # type: ignore[type-arg]
     """Join the parts, and leave out what overflows."""
-    lists: list[list[Any]] = [[] for _ in range(COLUMN_COUNT)]
     ranges: dict[int, Span] = {}
+    total: Size = 0
     part: Columns
-    which: Size
     for part in parts:
-        shift: Size = len(lists[0])
         for sequence, (start, end) in part.ranges.items():
-            ranges[sequence] = start + shift, end + shift
-        for which in range(COLUMN_COUNT):
-            cython.cast(list, lists[which]).extend(part.lists[which])
+            ranges[sequence] = start + total, end + total
+        total += len(part.lists[0])
+    lists = [column_of_all(parts, which, total) for which in range(COLUMN_COUNT)]
     return made(lists, ranges, [])
 
 
 @cython.final
+@cython.no_gc
 @cython.cclass
 class Columns:
     """`ranges` says where each sequence lies. If it is empty, everything is sequence 0."""
@@ -112,10 +128,11 @@ class Columns:
         ranges[sequence] = 0, len(self)
         return made(self.lists, ranges, self.overflowing)
 
-    def as_text(self, sequence: int) -> "Columns":
-        """Return these tokens alone as one sequence, with none marked as special or as padding."""
+    def between(self, opening: "Columns", closing: "Columns", sequence: int) -> "Columns":
+        """Return these tokens as one sequence between others, with none of them marked as special or as padding."""
         count: Size = len(self)
-        return made([*self.lists[:SPECIAL_TOKENS_MASK], [0] * count, [1] * count], {sequence: (0, count)}, [])
+        text = made([*self.lists[:SPECIAL_TOKENS_MASK], [0] * count, [1] * count], {sequence: (0, count)}, [])
+        return end_to_end([opening, text, closing])
 
     def truncated(self, length: int, stride: int, direction: str) -> "Columns":
         """Keep `length` tokens. The rest overflows, in windows that share `stride` tokens with the one before."""
@@ -190,6 +207,8 @@ class Columns:
 
 def merged(parts: list[Columns], growing_offsets: bool = False) -> Columns:
     part: Columns
+    if len(parts) == 1:
+        return parts[0]
     with_overflow = [index for index, part in enumerate(parts) if part.overflowing]
     if (
         growing_offsets

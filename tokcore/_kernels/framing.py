@@ -9,6 +9,8 @@ from cython.cimports.tokcore._kernels.structs import U32, BufferRef, Frame, Fram
 
 from tokcore.errors import EncodeError
 
+MAX_LENGTH = 1 << 62  # files spell "no limit" as a huge number
+
 
 def check_stride(stride: int, kept: int) -> None:
     if stride >= kept > 0:
@@ -22,8 +24,8 @@ def check_stride(stride: int, kept: int) -> None:
 @cython.cclass
 class Truncation:
     def __init__(self, max_length: int, stride: int, strategy: str, direction: str) -> None:
-        self.max_length = max_length
-        self.stride = stride
+        self.max_length = min(max_length, MAX_LENGTH)
+        self.stride = min(stride, MAX_LENGTH)
         self.strategy = strategy
         self.direction = direction
         self.from_left = direction == "left"
@@ -108,8 +110,6 @@ class Template:
         ranges: dict[int, tuple[int, int]],
         reserved: int,
         is_pair: bool,
-        truncation: Truncation | None,
-        padding: Padding | None,
     ) -> None:
         slot: Size
         for slot in slots:
@@ -120,15 +120,29 @@ class Template:
         self.ranged = bool(ranges)
         self.reserved = reserved
         self.is_pair = is_pair
-        self.truncation = truncation
-        self.padding = padding
         self.uses[0], self.uses[1] = slots.count(-1), slots.count(-2)
         self.specials = len(slots) - self.uses[0] - self.uses[1]
-        self.plain = slots == [-1] and truncation is None and padding is None
-        if self.specials == len(slots) - 1 and self.uses[0] and truncation is None and padding is None:
+        self.plain = slots == [-1]
+        if self.specials == len(slots) - 1 and self.uses[0]:
             # The text's ids can be written straight to their place between these two.
             place = slots.index(-1)
             self.before, self.after = array("I", slots[:place]).tobytes(), array("I", slots[place + 1 :]).tobytes()
+
+    def bounded(self, truncation: Truncation | None, padding: Padding | None) -> "Template":
+        """Return this template, which has neither, with truncation and padding."""
+        if truncation is None and padding is None:
+            return self
+        other: Template = Template.__new__(Template)
+        extend(cython.address(other.slots), self.slots.data, self.slots.size)
+        other.columns, other.trims, other.ranges, other.ranged = self.columns, self.trims, self.ranges, self.ranged
+        other.specials, other.reserved, other.uses, other.is_pair = (
+            self.specials,
+            self.reserved,
+            self.uses,
+            self.is_pair,
+        )
+        other.truncation, other.padding = truncation, padding
+        return other
 
     def __dealloc__(self) -> None:
         release(cython.address(self.slots))

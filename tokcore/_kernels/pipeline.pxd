@@ -8,6 +8,8 @@ cdef class Pipeline:
     cdef object __weakref__
     cdef Step first
     cdef readonly Step last
+    cdef readonly object added
+    cdef void *added_tokens[2]
     cdef CacheOwner cache_owner
     cdef Size step_count
     cdef Size max_cache_slots

@@ -81,6 +81,18 @@ class Pipeline:
         self.needs_gil = any(each.needs_gil for each in steps)
         self.clear_cache()
 
+    def matching(self, added: Any) -> "Pipeline":
+        """Return a pipeline with these steps, workers and cache, whose AddedTokenMatchers look for `added.tokens`."""
+        other: Pipeline = Pipeline.__new__(Pipeline)
+        other.first, other.last, other.step_count = self.first, self.last, self.step_count
+        other.max_cache_slots, other.cache_owner, other.workers = self.max_cache_slots, self.cache_owner, self.workers
+        other.needs_origins, other.needs_gil = self.needs_origins, self.needs_gil
+        other.divisible, other.random = self.divisible, self.random
+        other.added = added
+        for normalized, tokens in enumerate(added.tokens):
+            other.added_tokens[normalized] = cython.cast(cython.p_void, tokens)
+        return other
+
     def clear_cache(self) -> None:
         """Calls that are under way keep their workers, and those the old cache."""
         owner = CacheOwner(self.max_cache_slots) if self.max_cache_slots else None
@@ -101,6 +113,7 @@ class Pipeline:
         worker.busy = True
         worker.tracing = worker.helping = worker.cancelled = worker.owns_input = False
         worker.out.size = 0
+        worker.added[0], worker.added[1] = self.added_tokens[0], self.added_tokens[1]
         take_newest(cython.address(worker.cache))
         if self.random:
             worker.reseed()  # every time, since a forked process would repeat its parent's draws

@@ -13,6 +13,7 @@ cdef class Worker:
     cdef Cache cache
     cdef Backlog backlog
     cdef readonly Lexicon counts
+    cdef void *added[2]  # the AddedTokens of its pipeline
     cdef Text source
     cdef U32 word
     cdef U64 random_state

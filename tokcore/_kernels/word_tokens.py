@@ -47,13 +47,14 @@ class Token:
 
 def tokens_of(pipeline: Pipeline, word: Any) -> list[Token]:
     worker: Worker = pipeline.acquire()
-    tokens = []
     try:
         worker.tracing = True
         worker.tokens.size = worker.surfaces.size = 0
         pipeline.run(worker, word, False)
         found: TokenRef = cython.cast(TokenRef, worker.tokens.data)
-        while found < cython.cast(TokenRef, worker.tokens.data + worker.tokens.size):
+        tokens: list[Any] = [None] * (worker.tokens.size // cython.sizeof(found[0]))
+        index: Size
+        for index in range(len(tokens)):
             token: Token = Token.__new__(Token)
             token.id, token.start, token.end = found.id, found.start, found.end
             if found.surface_length:
@@ -61,7 +62,7 @@ def tokens_of(pipeline: Pipeline, word: Any) -> list[Token]:
             else:
                 record: RecordRef = cython.cast(ModelStep, pipeline.last).vocabulary.record_of(found.id)
                 token.value = as_str(text_of(record), record.length)
-            tokens.append(token)
+            tokens[index] = token
             found += 1
     finally:
         worker.finish()
