@@ -13,6 +13,7 @@ from functools import partial
 from itertools import count, repeat
 from operator import attrgetter, methodcaller
 from statistics import median
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import tokenizers
@@ -93,6 +94,8 @@ def calls(library: Any, model: str) -> Iterator[tuple[str, Work]]:
     yield "get_vocab_size", each(tokenizer.get_vocab_size, [True] * 100)
     yield "deepcopy", partial(copy.deepcopy, tokenizer)
     yield "to_str, pretty", partial(tokenizer.to_str, pretty=True)
+    with TemporaryDirectory() as folder:
+        yield "save", partial(tokenizer.save, f"{folder}/tokenizer.json")
     yield (
         "enable_truncation, encode",
         each(lambda n: (tokenizer.enable_truncation(n), tokenizer.encode("hi")), range(8, 99)),

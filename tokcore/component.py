@@ -50,22 +50,25 @@ def reading(place: str) -> Iterator[None]:
         raise FormatError(f"{place}: it is nested too deeply") from None
 
 
-def _write_json(value: Any, json: Memory) -> None:
+def _write_json(value: Any, json: Memory, line: bytes) -> None:
+    """`line` starts a line at the value's indentation, and is empty in compact JSON."""
     if callable(value):
-        value(json)
-    elif isinstance(value, dict) and value:
+        value(json, line)
+    elif isinstance(value, dict) and any(callable(member) or isinstance(member, dict) for member in value.values()):
+        inner, colon = (line + b"  ", b": ") if line else (b"", b":")
         for index, (key, member) in enumerate(value.items()):
-            json.write((b"," if index else b"{") + msgspec.json.encode(key) + b":")
-            _write_json(member, json)
-        json.write(b"}")
+            json.write((b"," if index else b"{") + inner + msgspec.json.encode(key) + colon)
+            _write_json(member, json, inner)
+        json.write(line + b"}")
     else:
-        json.write(msgspec.json.encode(value))
+        compact = msgspec.json.encode(value)
+        json.write(msgspec.json.format(compact).replace(b"\n", line) if line else compact)
 
 
-def dumped(value: Any) -> memoryview:
+def dumped(value: Any, pretty: bool = False) -> memoryview:
     """Return `value` as JSON. A function in it writes its own, which spares copying a large table."""
     json: Any = Memory()
-    _write_json(value, json)
+    _write_json(value, json, b"\n" if pretty else b"")
     return memoryview(json)
 
 

@@ -10,6 +10,7 @@ import msgspec
 
 from tokcore._kernels.bpe import BpeStep
 from tokcore._kernels.chars import byte_alphabet
+from tokcore._kernels.merge_list import LearnedMerges
 from tokcore._kernels.merges import Merges
 from tokcore._kernels.model import WordLevelStep, WordPieceStep
 from tokcore._kernels.rewriting import ByteMap, ByteOrigins
@@ -211,10 +212,11 @@ class BPE(Model):
         if cache_capacity is not None:
             self._resize_cache(cache_capacity)
         self._set_vocab(vocab)
-        self._set_merges(merges or [], "merges[{}]".format)
+        self._set_merges(merges or [])
 
-    def _set_merges(self, merges: Any, place_of: Callable[[int], str]) -> None:
-        self._merges = Merges(_as_json(merges), self._vocabulary, self.continuing_subword_prefix or "", place_of)
+    def _set_merges(self, merges: Any, place_of: Callable[[int], str] = "merges[{}]".format) -> None:
+        source = merges if isinstance(merges, LearnedMerges) else _as_json(merges)
+        self._merges = Merges(source, self._vocabulary, self.continuing_subword_prefix or "", place_of)
 
     @classmethod
     def from_file(cls, vocab: PathLike, merges: PathLike, **kwargs: Any) -> Self:
@@ -350,7 +352,7 @@ class Unigram(Model):
         return model
 
     def _files(self) -> dict[str, bytes]:
-        return {"unigram.json": msgspec.json.format(self.__getstate__())}
+        return {"unigram.json": bytes(dumped(self._to_json(), pretty=True))}
 
     def _step(self) -> Step:
         self._check_unk_id()

@@ -68,8 +68,8 @@ def parse(content: bytes) -> Parts:
     return Parts(model, added, **parts)
 
 
-def serialize(parts: Parts, pretty: bool) -> bytes | memoryview:
-    content = dumped(
+def serialize(parts: Parts, pretty: bool) -> memoryview:
+    return dumped(
         {
             "version": "1.0",
             "truncation": parts.truncation and parts.truncation.to_json(),
@@ -78,6 +78,6 @@ def serialize(parts: Parts, pretty: bool) -> bytes | memoryview:
                 {"id": id, **msgspec.structs.asdict(entry)} for id, entry in sorted(parts.added.by_id.items())
             ],
             **{key: getattr(parts, key) and getattr(parts, key)._to_json() for key in (*FAMILIES, "model")},
-        }
+        },
+        pretty,
     )
-    return msgspec.json.format(content) if pretty else content

@@ -11,6 +11,7 @@ from typing import Any
 from tokcore import AddedToken, models
 from tokcore._kernels.learner import Learner
 from tokcore._kernels.lexicon import Lexicon
+from tokcore._kernels.merge_list import LearnedMerges
 from tokcore.errors import TokcoreError
 from tokcore.progress import progress
 
@@ -87,7 +88,7 @@ class _MergeTrainer(Trainer):
         self.continuing_subword_prefix = continuing_subword_prefix
         self.end_of_word_suffix = end_of_word_suffix
 
-    def _learn(self, counts: Lexicon, max_length: int | None) -> tuple[dict[str, int], list[tuple[str, str]]]:
+    def _learn(self, counts: Lexicon, max_length: int | None) -> tuple[dict[str, int], list[tuple[int, int, int]]]:
         prefix, suffix = self.continuing_subword_prefix or "", self.end_of_word_suffix or ""
         try:
             learner = Learner(counts)
@@ -137,9 +138,9 @@ class BpeTrainer(_MergeTrainer):
     def _train(self, counts: Lexicon, old: models.BPE) -> models.Model:
         self._word_count = len(counts)
         vocab, merges = self._learn(counts, self.max_token_length)
-        return models.BPE(
+        model = models.BPE(
             vocab,
-            merges,
+            [],
             dropout=old.dropout,
             unk_token=old.unk_token,
             continuing_subword_prefix=self.continuing_subword_prefix,
@@ -148,6 +149,8 @@ class BpeTrainer(_MergeTrainer):
             byte_fallback=old.byte_fallback,
             ignore_merges=old.ignore_merges,
         )
+        model._set_merges(LearnedMerges(merges))
+        return model
 
 
 class WordPieceTrainer(_MergeTrainer):

@@ -4,11 +4,12 @@ import errno
 import json
 import os
 
+import msgspec
 import pytest
 
 from tests.parity.compare import Twins
 from tests.parity.programs import Call, Code
-from tokcore import Tokenizer
+from tokcore import Tokenizer, models
 
 VOCAB = {"<unk>": 0, "a": 1, "b": 2, "ab": 3, "##b": 4, "▁": 5, "Ġ": 6, "é": 7, '"\\\n😀': 8}
 BPE = {"type": "BPE", "vocab": VOCAB, "merges": [["a", "b"]], "unk_token": "<unk>"}
@@ -147,3 +148,15 @@ def test_a_model_saves_the_same_files(tmp_path, name):
     # The folder is part of the source and not a value, so that cutting a failure down cannot write elsewhere.
     saved = f"[(file, Path(file).read_text()) for file in t.model.save({str(tmp_path)!r}, 'my')]"
     loaded(OLD_FORMS[name]).check(saved)
+
+
+@pytest.mark.parametrize("name", ["roberta", "bert", "t5", "llama3"])
+def test_a_pretty_file_is_the_compact_one_indented(name, model_file):
+    tokenizer = Tokenizer.from_file(str(model_file(name)))
+    same = tokenizer.to_str(pretty=True) == msgspec.json.format(tokenizer.to_str())
+    assert same
+
+
+@pytest.mark.parametrize("model", [models.BPE(), models.WordLevel(), models.Unigram([], None)])
+def test_empty_tables_are_indented_like_any_json(model):
+    assert Tokenizer(model).to_str(pretty=True) == json.dumps(json.loads(Tokenizer(model).to_str()), indent=2)

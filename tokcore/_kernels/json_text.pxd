@@ -11,6 +11,15 @@ cdef class JsonReader:
     cdef int read_escape(self) except -1
     cdef Size read_word(self) except -1
 
-cdef int write_string(BufferRef out, Text text, Size length, int then) except -1
-cdef int write_number(BufferRef out, U64 number, int then) except -1
-cdef int close_json(BufferRef out, int closer) except -1
+cdef Separator separator(bytes layout, bytes line) except *
+cdef int open_table(BufferRef out, Separator opener, Size likely_size) except -1
+cdef int write_string(BufferRef out, Text text, Size length, SeparatorRef then) except -1
+cdef int write_number(BufferRef out, U64 number, SeparatorRef then) except -1
+cdef int write_raw(BufferRef out, Text text, Size length, SeparatorRef then) except -1
+cdef int close_table(BufferRef out, Separator last, Separator closer) except -1
+
+cdef class PairLayout:
+    cdef bytes line
+    cdef Separator within, between
+    cdef int open(self, BufferRef out, Size text_bytes, Size count) except -1
+    cdef int close(self, BufferRef out) except -1

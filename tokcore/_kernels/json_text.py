@@ -11,8 +11,8 @@ from cython.cimports.cpython.buffer import PyBUF_SIMPLE, PyBuffer_Release, PyObj
 from cython.cimports.libc.string import memcpy
 from cython.cimports.tokcore._kernels.chars import as_str, write_char
 from cython.cimports.tokcore._kernels.memory import extend, release, reserve
-from cython.cimports.tokcore._kernels.primitives import load64, lowest_bit, store64
-from cython.cimports.tokcore._kernels.structs import U8, U32, U64, BufferRef, Bytes, Size, Text
+from cython.cimports.tokcore._kernels.primitives import load64, lowest_bit, prefetch_pages, store64
+from cython.cimports.tokcore._kernels.structs import U8, U32, U64, BufferRef, Bytes, Separator, SeparatorRef, Size, Text
 
 from tokcore.errors import FormatError
 
@@ -165,10 +165,42 @@ class JsonReader:
 
 
 @cython.cfunc
+def separator(layout: bytes, line: bytes) -> Separator:
+    """In `layout` a line feed starts a line at the table's own indentation, and `line` is that start.
+
+    If it is empty, all white space goes.
+    """
+    text: bytes = layout.replace(b"\n", line) if line else b"".join(layout.split())
+    between = cython.declare(Separator)
+    between.size = len(text)
+    if between.size > cython.sizeof(between.data):
+        raise ValueError("The table is nested too deeply.")
+    memcpy(between.data, cython.cast(Text, text), between.size)
+    return between
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def end_value(out: BufferRef, end: Bytes, then: SeparatorRef) -> cython.void:
+    memcpy(end, then.data, cython.sizeof(then.data))
+    out.size = end + then.size - out.data
+
+
+@cython.cfunc
 @cython.exceptval(-1, check=False)
-def write_string(out: BufferRef, text: Text, length: Size, then: cython.int) -> cython.int:
-    """Write a string, and after it the up to three bytes of `then`. Needs 16 readable bytes at `text`."""
-    if out.size + 6 * length + 24 >= out.capacity and not reserve(out, 6 * length + 24):
+def open_table(out: BufferRef, opener: Separator, likely_size: Size) -> cython.int:
+    if not reserve(out, likely_size + likely_size // 4):
+        raise MemoryError
+    prefetch_pages(out.data + out.size, likely_size)
+    return extend(out, opener.data, opener.size)
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def write_string(out: BufferRef, text: Text, length: Size, then: SeparatorRef) -> cython.int:
+    """Needs 16 readable bytes at `text`."""
+    if out.size + 6 * length + 40 >= out.capacity and not reserve(out, 6 * length + 40):
         raise MemoryError
     target: Bytes = out.data + out.size + 1
     target[-1] = ord('"')
@@ -190,16 +222,15 @@ def write_string(out: BufferRef, text: Text, length: Size, then: cython.int) -> 
             target[5] = HEX_DIGITS[byte & 0xF]
             target += 6
     target[0] = ord('"')
-    store64(target + 1, then)
-    out.size = target + 2 + (then >= 1 << 8) + (then >= 1 << 16) - out.data
+    end_value(out, target + 1, then)
     return 0
 
 
 @cython.cfunc
 @cython.exceptval(-1, check=False)
-def write_number(out: BufferRef, number: U64, then: cython.int) -> cython.int:
+def write_number(out: BufferRef, number: U64, then: SeparatorRef) -> cython.int:
     """Needs a number of up to eight digits."""
-    if out.size + 16 >= out.capacity and not reserve(out, 16):
+    if out.size + 40 >= out.capacity and not reserve(out, 40):
         raise MemoryError
     digits: U64 = ord("0") + number % 10
     count: Size = 1
@@ -208,14 +239,45 @@ def write_number(out: BufferRef, number: U64, then: cython.int) -> cython.int:
         digits = digits << 8 | ord("0") + number % 10
         count += 1
     store64(out.data + out.size, digits)
-    out.data[out.size + count] = then
-    out.size += count + 1
+    end_value(out, out.data + out.size + count, then)
     return 0
 
 
 @cython.cfunc
 @cython.exceptval(-1, check=False)
-def close_json(out: BufferRef, closer: cython.int) -> cython.int:
-    """End an array or object in place of its last comma."""
-    out.size -= out.data[out.size - 1] == ord(",")
-    return extend(out, cython.address(closer), 1)
+def write_raw(out: BufferRef, text: Text, length: Size, then: SeparatorRef) -> cython.int:
+    if out.size + length + 32 >= out.capacity and not reserve(out, length + 32):
+        raise MemoryError
+    memcpy(out.data + out.size, text, length)
+    end_value(out, out.data + out.size + length, then)
+    return 0
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def close_table(out: BufferRef, last: Separator, closer: Separator) -> cython.int:
+    """End a table in place of its `last` separator."""
+    out.size -= last.size
+    return extend(out, closer.data, closer.size)
+
+
+@cython.final
+@cython.cclass
+class PairLayout:
+    """What goes round the values in a list of pairs that is not empty."""
+
+    def __init__(self, line: bytes) -> None:
+        self.line = line
+        self.within = separator(b",\n    ", line)
+        self.between = separator(b"\n  ],\n  [\n    ", line)
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def open(self, out: BufferRef, text_bytes: Size, count: Size) -> cython.int:
+        likely_size: Size = text_bytes + count * (2 + self.within.size + self.between.size)
+        return open_table(out, separator(b"[\n  [\n    ", self.line), likely_size)
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def close(self, out: BufferRef) -> cython.int:
+        return close_table(out, self.between, separator(b"\n  ]\n]", self.line))

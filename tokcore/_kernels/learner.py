@@ -201,14 +201,15 @@ class Learner:
         max_length: cython.Py_ssize_t,
         prefix: str,
         advance: Callable[[int], object],
-    ) -> list[tuple[str, str]]:
+    ) -> list[tuple[int, int, int]]:
         """Grow `vocab`, whose ids must be 0, 1, 2... in order, to `vocab_size`, and return the merges. Call it once.
 
+        A merge is the ids of its two sides and of its product.
         Pairs of `max_length` characters or more are not merged, unless both sides are single characters.
         """
         tokens: list[str] = list(vocab)
         starting_size: cython.Py_ssize_t = len(tokens)
-        merges: list[tuple[str, str]] = []
+        merges: list[tuple[int, int, int]] = []
         # No merge can happen without using up a slot.
         symbol_limit: cython.Py_ssize_t = max(len(tokens), min(vocab_size, len(tokens) + self.slot_count))
         self.pair_beside = cython.cast(cython.p_int, zeroed((symbol_limit + 1) * cython.sizeof(cython.int)))
@@ -221,9 +222,9 @@ class Learner:
                 break
             left: str = tokens[self.pairs[best].left]
             right: str = tokens[self.pairs[best].right]
-            merges.append((left, right))
             token: str = left + (right.removeprefix(prefix) if prefix else right)
             symbol: cython.int = vocab.setdefault(token, len(tokens))
+            merges.append((self.pairs[best].left, self.pairs[best].right, symbol))
             self.merge(best, symbol)
             if symbol == len(tokens):
                 tokens.append(token)

@@ -6,9 +6,9 @@ from typing import Any
 import cython
 from cython.cimports.libc.string import memchr, memcmp, memmove
 from cython.cimports.tokcore._kernels.chars import as_str
-from cython.cimports.tokcore._kernels.json_text import JsonReader, close_json, write_string
+from cython.cimports.tokcore._kernels.json_text import JsonReader, PairLayout, write_string
 from cython.cimports.tokcore._kernels.lexicon import text_of
-from cython.cimports.tokcore._kernels.memory import Memory, extend, hash_bytes, release, reserve
+from cython.cimports.tokcore._kernels.memory import Memory, extend, hash_bytes, release
 from cython.cimports.tokcore._kernels.primitives import prefetch
 from cython.cimports.tokcore._kernels.structs import (
     NO_RANK,
@@ -20,6 +20,7 @@ from cython.cimports.tokcore._kernels.structs import (
     Merge,
     MergeRef,
     RecordRef,
+    SeparatorRef,
     Size,
     Text,
 )
@@ -29,26 +30,37 @@ from tokcore.errors import FormatError
 
 # So many merges are read before any is looked up, so that their trips to memory overlap.
 READ_AHEAD = cython.declare(Size, 32)
-NEXT_PAIR = cython.declare(cython.int, int.from_bytes(b"],[", "little"))
+
+
+class LearnedMerges(list[tuple[int, int, int]]):
+    """The ids of each merge's two sides and of its product, from a trainer that has no need to spell them."""
 
 
 @cython.cclass
 class MergeList:
-    def __init__(self, json: Any, vocabulary: Vocabulary, prefix: str, place_of: Callable[[int], str]) -> None:
-        """Read a list of ["a", "b"] or of "a b". Needs valid JSON. `place_of` names a merge's place, for errors."""
+    def __init__(self, source: Any, vocabulary: Vocabulary, prefix: str, place_of: Callable[[int], str]) -> None:
+        """Take LearnedMerges, or valid JSON of a list of ["a", "b"] or of "a b". `place_of` names a merge in errors."""
         self.vocabulary = vocabulary
         if vocabulary.id_end > NO_SYMBOL:
             raise FormatError(f"a BPE model's ids must be below {NO_SYMBOL:,}, but one is {vocabulary.id_end - 1:,}")
-        reader: JsonReader = JsonReader(json)
+        pair = cython.declare(Merge)
+        if isinstance(source, LearnedMerges):
+            for pair.left, pair.right, pair.product in source:
+                extend(cython.address(self.pairs), cython.address(pair), cython.sizeof(Merge))
+            self.count = len(source)
+        else:
+            self.read(JsonReader(source), len(prefix.encode()), place_of)
+        if self.count >= NO_RANK:
+            raise FormatError(f"{self.count:,} merges are over the limit of {NO_RANK - 1:,}")
+
+    def read(self, reader: JsonReader, prefix_length: Size, place_of: Callable[[int], str]) -> None:
         if not reader.take(ord("[")):
             raise FormatError("the merges must be a list")
         try:
             while reader.peek() != ord("]"):
-                self.read_some(reader, len(prefix.encode()))
+                self.read_some(reader, prefix_length)
         except FormatError as error:
             raise FormatError(f"{place_of(self.place)}: {error}") from None
-        if self.count >= NO_RANK:
-            raise FormatError(f"{self.count:,} merges are over the limit of {NO_RANK - 1:,}")
 
     def __dealloc__(self) -> None:
         release(cython.address(self.pairs))
@@ -137,12 +149,14 @@ class MergeList:
             )
         return record.value
 
-    def write(self, json: Memory) -> None:
+    def write(self, json: Memory, line: bytes) -> None:
+        if self.count == 0:
+            return json.write(b"[]")
         out: BufferRef = cython.address(json.buffer)
-        reserve(out, 20 * self.count)
+        layout: PairLayout = PairLayout(line)
+        layout.open(out, 10 * self.count, self.count)
         pairs: MergeRef = cython.cast(MergeRef, self.pairs.data)
         records = cython.declare(RecordRef[2 * 32])
-        extend(out, b"[[", 2 if self.count else 1)
         rank: Size = 0
         at: Size
         while rank < self.count:
@@ -155,6 +169,6 @@ class MergeList:
                 count += 2 * (pairs[rank].product != NO_SYMBOL)  # else a later merge of the same pair overrides it
                 rank += 1
             for at in range(count):
-                write_string(out, text_of(records[at]), records[at].length, NEXT_PAIR if at & 1 else ord(","))
-        out.size -= self.count > 0
-        close_json(out, ord("]"))
+                then: SeparatorRef = cython.address(layout.between) if at & 1 else cython.address(layout.within)
+                write_string(out, text_of(records[at]), records[at].length, then)
+        layout.close(out)

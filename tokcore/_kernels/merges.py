@@ -5,7 +5,7 @@ from typing import Any
 
 import cython
 from cython.cimports.libc.stdlib import free
-from cython.cimports.tokcore._kernels.memory import allocate_table, hash_seed
+from cython.cimports.tokcore._kernels.memory import allocate_table, hash_seed, zeroed
 from cython.cimports.tokcore._kernels.merge_list import MergeList
 from cython.cimports.tokcore._kernels.primitives import least_of_16, prefetch
 from cython.cimports.tokcore._kernels.steps import Worker
@@ -113,7 +113,7 @@ def next_bucket(merges: "Merges", bucket: BucketRef) -> BucketRef:
 @cython.nogil
 @cython.exceptval(check=False)
 def rule_in(bucket: BucketRef, place: Size) -> Rule:
-    return Rule(KEY_BASE | (bucket.keys[place] & NO_RANK) << PLACE_BITS, bucket.products[place])
+    return Rule((KEY_BASE | (bucket.keys[place] & NO_RANK) << PLACE_BITS) ^ NO_KEY, bucket.products[place])
 
 
 @cython.cfunc
@@ -122,7 +122,7 @@ def rule_in(bucket: BucketRef, place: Size) -> Rule:
 @cython.exceptval(check=False)
 def note(work: MergeWorkRef, at: U32, rule: Rule) -> cython.void:
     work.links[at].product = rule.product
-    work.keys[at] = rule.key | at & 63
+    work.keys[at] = rule.key ^ NO_KEY | at & 63
 
 
 @cython.cfunc
@@ -327,15 +327,15 @@ def lay_out(merges: "Merges", work: MergeWorkRef, symbols: SymbolRef, count: Siz
 @cython.final
 @cython.cclass
 class Merges(MergeList):
-    def __init__(self, json: Any, vocabulary: Vocabulary, prefix: str, place_of: Callable[[int], str]) -> None:
-        super().__init__(json, vocabulary, prefix, place_of)
+    def __init__(self, source: Any, vocabulary: Vocabulary, prefix: str, place_of: Callable[[int], str]) -> None:
+        super().__init__(source, vocabulary, prefix, place_of)
         self.junctions = {}  # type: dict[bool, Any]
         self.bucket_count = self.count // 3 + 2
         self.buckets = cython.cast(BucketRef, allocate_table(self.bucket_count * cython.sizeof(Bucket)))
         self.filter_shift = 32 - (self.count // 10 + 2).bit_length()
         self.filter = cython.cast(U64s, allocate_table(8 << (32 - self.filter_shift)))
-        self.grid = cython.cast(RuleRef, allocate_table(GRID_IDS * GRID_IDS * cython.sizeof(Rule)))
-        if not (self.buckets and self.filter and self.grid):
+        self.grid = cython.cast(RuleRef, zeroed(GRID_IDS * GRID_IDS * cython.sizeof(Rule)))
+        if self.buckets == cython.NULL or self.filter == cython.NULL:
             raise MemoryError
         self.fill()
 
@@ -350,8 +350,6 @@ class Merges(MergeList):
         """A pair that is listed twice has its later rank."""
         merges: MergeRef = cython.cast(MergeRef, self.pairs.data)
         rank: Size
-        for rank in range(GRID_IDS * GRID_IDS):
-            self.grid[rank] = Rule(NO_KEY, 0)
         for rank in range(self.count):
             ahead: Merge = merges[min(rank + RULES_AHEAD, self.count - 1)]
             prefetch(home_of(self, hash_of(pair_of(ahead.left, ahead.right))))

@@ -182,7 +182,7 @@ cdef struct Bucket:
 ctypedef Bucket *BucketRef
 
 cdef struct Rule:
-    int key  # without a place, or NO_KEY if there is no rule
+    int key  # without a place, and xor NO_KEY, so that zeroed memory holds no rules
     U32 product
 ctypedef Rule *RuleRef
 
@@ -206,6 +206,12 @@ cdef struct Piece:
     U8 data[15]
     U8 state
 ctypedef Piece *PieceRef
+
+# What JSON has between two values.
+cdef struct Separator:
+    U8 data[32]
+    Size size
+ctypedef Separator *SeparatorRef
 
 # A text, or a part of a long one. `ids_end` is where its ids end among its task's, once they are known.
 cdef struct Part:

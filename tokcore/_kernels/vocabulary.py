@@ -5,12 +5,31 @@ from typing import Any
 
 import cython
 from cython.cimports.libc.math import isinf
-from cython.cimports.libc.string import memchr, memcpy, memset
+from cython.cimports.libc.string import memchr, memset
 from cython.cimports.tokcore._kernels.chars import as_str, utf8_of
-from cython.cimports.tokcore._kernels.json_text import JsonReader, close_json, write_number, write_string
+from cython.cimports.tokcore._kernels.json_text import (
+    JsonReader,
+    PairLayout,
+    close_table,
+    open_table,
+    separator,
+    write_number,
+    write_raw,
+    write_string,
+)
 from cython.cimports.tokcore._kernels.lexicon import Lexicon, text_of
 from cython.cimports.tokcore._kernels.memory import Memory, extend, hash_bytes, release, reserve
-from cython.cimports.tokcore._kernels.structs import ID_BITS, U32, U64, BufferRef, RecordRef, Size, Text, U32s
+from cython.cimports.tokcore._kernels.structs import (
+    ID_BITS,
+    U32,
+    U64,
+    BufferRef,
+    RecordRef,
+    Separator,
+    Size,
+    Text,
+    U32s,
+)
 
 from tokcore.errors import FormatError, IdError
 
@@ -204,44 +223,44 @@ class Vocabulary:
         record: RecordRef = self.record_of(id_from(id))
         return as_str(text_of(record), record.length) if record else None
 
-    def write_ids(self, json: Memory) -> None:
+    def write_ids(self, json: Memory, line: bytes) -> None:
         """In the order of the ids. A token whose id another token has taken comes first, so that it loses again."""
+        if self.lexicon.count == 0:
+            return json.write(b"{}")
         out: BufferRef = cython.address(json.buffer)
-        reserve(out, self.lexicon.records.size)
-        extend(out, b"{", 1)
+        colon: Separator = separator(b": ", line)
+        comma: Separator = separator(b",\n  ", line)
+        open_table(out, separator(b"{\n  ", line), self.lexicon.records.size + (comma.size - 8) * self.lexicon.count)
         record: RecordRef = self.lexicon.after(cython.NULL) if self.shares_ids else cython.NULL
         while record:
             if self.record_of(record.value) != record:
-                write_string(out, text_of(record), record.length, ord(":"))
-                write_number(out, record.value, ord(","))
+                write_string(out, text_of(record), record.length, cython.address(colon))
+                write_number(out, record.value, cython.address(comma))
             record = self.lexicon.after(record)
         id: U64
         for id in range(cython.cast(U64, self.id_end)):
             record = self.record_of(id)
             if record and record.value == id:
-                write_string(out, text_of(record), record.length, ord(":"))
-                write_number(out, id, ord(","))
-        close_json(out, ord("}"))
+                write_string(out, text_of(record), record.length, cython.address(colon))
+                write_number(out, id, cython.address(comma))
+        close_table(out, comma, separator(b"\n}", line))
 
-    def write_scores(self, json: Memory) -> None:
+    def write_scores(self, json: Memory, line: bytes) -> None:
+        if self.id_end == 0:
+            return json.write(b"[]")
         out: BufferRef = cython.address(json.buffer)
-        reserve(out, self.lexicon.records.size + self.score_texts.size)
-        extend(out, b"[[", 2 if self.id_end else 1)
+        pairs: PairLayout = PairLayout(line)
+        pairs.open(out, self.lexicon.records.size + self.score_texts.size - 16 * self.lexicon.count, self.id_end)
         score: Text = self.score_texts.data
         id: Size
         for id in range(self.id_end):
             record: RecordRef = self.record_of(id)
-            write_string(out, text_of(record), record.length, ord(","))
+            write_string(out, text_of(record), record.length, cython.address(pairs.within))
             left: Size = self.score_texts.data + self.score_texts.size - score
-            width: Size = cython.cast(Text, memchr(score, ord("]"), left)) + 1 - score
-            if out.size + width + 2 >= out.capacity and not reserve(out, width + 2):
-                raise MemoryError
-            memcpy(out.data + out.size, score, width)
-            memcpy(out.data + out.size + width, b",[", 2)
-            out.size += width + 2
-            score += width
-        out.size -= self.id_end > 0
-        close_json(out, ord("]"))
+            width: Size = cython.cast(Text, memchr(score, ord("]"), left)) - score
+            write_raw(out, score, width, cython.address(pairs.between))
+            score += width + 1
+        pairs.close(out)
 
 
 @cython.final
