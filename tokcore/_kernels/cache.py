@@ -303,7 +303,10 @@ def remember(cache: CacheRef, kind: cython.int, text: Text, length: Size, values
     if atomic_replace64(cython.address(slot.key_high), 0, CLAIMED):
         slot.key_low, slot.values_low, slot.values_high = entry.key_low, entry.values_low, entry.values_high
         atomic_store64(cython.address(slot.key_high), entry.key_high, RELEASE)
-        atomic_add(cython.address(table.used), 1, IN_ORDER)
+        cache.uncounted += 1
+        if cache.uncounted > table.slots >> 10:  # seldom, since the count's cache line would go from core to core
+            atomic_add(cython.address(table.used), cache.uncounted, IN_ORDER)
+            cache.uncounted = 0
 
 
 @cython.cfunc

@@ -10,8 +10,8 @@ from cython.cimports.tokcore._kernels.decoding import Detokenizer
 from cython.cimports.tokcore._kernels.encoding import Encoding, Recipe, new_encoding
 from cython.cimports.tokcore._kernels.framing import Template
 from cython.cimports.tokcore._kernels.ints import int_list
-from cython.cimports.tokcore._kernels.memory import Memory, extend, reserve, shrink
-from cython.cimports.tokcore._kernels.pipeline import room_for_ids
+from cython.cimports.tokcore._kernels.memory import Memory, extend, shrink
+from cython.cimports.tokcore._kernels.pipeline import make_room_for_ids
 from cython.cimports.tokcore._kernels.primitives import PyObject_GC_Track, PyObject_GC_UnTrack
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import BufferRef, Frame, Size, U32s
@@ -30,20 +30,42 @@ def as_array(memory: Memory, typestr: str) -> Any:
 
 @cython.cfunc
 @cython.inline
-def framed_list(template: Template, ids: BufferRef, scratch: BufferRef) -> list:  # type: ignore[type-arg]
-    if template.plain:
-        return int_list(cython.cast(U32s, ids.data), ids.size // 4)
-    scratch.size = 0
-    append_framed(template, ids, scratch)
-    return int_list(cython.cast(U32s, scratch.data), scratch.size // 4)
+@cython.exceptval(-1, check=False)
+def put_ids(row: BufferRef, ids: bytes) -> cython.int:
+    return extend(row, cython.cast(cython.p_char, ids), len(ids)) if ids else 0
 
 
 @cython.cfunc
+@cython.inline
 @cython.exceptval(-1, check=False)
-def append_framed(template: Template, ids: BufferRef, out: BufferRef) -> cython.int:
+def open_row(template: Template, row: BufferRef) -> Size:
+    """Start a text's final ids, and return where. Append the text's own, and then `close_row`."""
+    start: Size = row.size
+    put_ids(row, template.before)
+    return start
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(-1, check=False)
+def close_row(template: Template, row: BufferRef, start: Size, scratch: BufferRef) -> cython.int:
+    if template.after is not None:
+        return put_ids(row, template.after)
     frame = cython.declare(Frame)
-    template.measure(cython.address(frame), ids.size // 4, 0)
-    return template.assemble(cython.address(frame), cython.cast(U32s, ids.data), out)
+    template.measure(cython.address(frame), (row.size - start) // 4, 0)
+    scratch.size = 0
+    template.assemble(cython.address(frame), cython.cast(U32s, row.data + start), scratch)
+    row.size = start
+    return extend(row, scratch.data, scratch.size)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(-1, check=False)
+def append_framed(template: Template, batch: Batch, row: BufferRef) -> cython.int:
+    start: Size = open_row(template, row)
+    batch.append_row(row)
+    return close_row(template, row, start, cython.address(batch.worker.tokens))
 
 
 @cython.cfunc
@@ -171,8 +193,11 @@ class TokenizerCalls:
         recipe: Recipe = self._recipe(False, add_special_tokens)
         worker: Worker = recipe.pipeline.acquire()
         try:
+            row: BufferRef = cython.address(worker.out)
+            open_row(recipe.template, row)
             recipe.pipeline.run(worker, text, False)
-            return framed_list(recipe.template, cython.address(worker.out), cython.address(worker.row))
+            close_row(recipe.template, row, 0, cython.address(worker.row))
+            return int_list(cython.cast(U32s, row.data), row.size // 4)
         finally:
             worker.finish()
 
@@ -235,8 +260,8 @@ class TokenizerCalls:
             row: BufferRef = cython.address(batch.worker.row)
             for _ in range(len(items)):
                 row.size = 0
-                batch.append_row(row)
-                ids = framed_list(recipe.template, row, cython.address(batch.worker.tokens))
+                append_framed(recipe.template, batch, row)
+                ids = int_list(cython.cast(U32s, row.data), row.size // 4)
                 # The collector would walk all earlier rows again and again, and keep Ctrl-C waiting while it did.
                 PyObject_GC_UnTrack(ids)
                 rows.append(ids)
@@ -261,21 +286,11 @@ class TokenizerCalls:
                 end_row(bounds, ids)
                 PyErr_CheckSignals()
             return as_array(ids, "uint32"), as_array(bounds, "int64")
-        before: bytes | None = recipe.template.before
-        after: bytes = recipe.template.after
         batch: Batch = Batch(recipe.pipeline, items)
         try:
-            row: BufferRef = cython.address(batch.worker.row)
-            reserve(cython.address(ids.buffer), room_for_ids(batch.total_bytes))
+            make_room_for_ids(cython.address(ids.buffer), batch.total_bytes)
             for _ in range(len(items)):
-                if before is not None:
-                    extend(cython.address(ids.buffer), cython.cast(cython.p_char, before), len(before))
-                    batch.append_row(cython.address(ids.buffer))
-                    extend(cython.address(ids.buffer), cython.cast(cython.p_char, after), len(after))
-                else:
-                    row.size = 0
-                    batch.append_row(row)
-                    append_framed(recipe.template, row, cython.address(ids.buffer))
+                append_framed(recipe.template, batch, cython.address(ids.buffer))
                 end_row(bounds, ids)
         finally:
             batch.close()

@@ -2,7 +2,7 @@ from .shelf cimport CacheOwner
 from .steps cimport Step, Worker
 from .structs cimport *
 
-cdef Size room_for_ids(Size length) noexcept nogil
+cdef void make_room_for_ids(BufferRef ids, Size length) noexcept nogil
 
 cdef class Pipeline:
     cdef object __weakref__

@@ -5,6 +5,7 @@ from typing import Any
 import cython
 from cython.cimports.tokcore._kernels.chars import count_chars, read_char, utf8_of
 from cython.cimports.tokcore._kernels.memory import reserve
+from cython.cimports.tokcore._kernels.primitives import prefetch_pages
 from cython.cimports.tokcore._kernels.shelf import CacheOwner, take_newest
 from cython.cimports.tokcore._kernels.steps import Step, Worker
 from cython.cimports.tokcore._kernels.structs import (
@@ -12,6 +13,7 @@ from cython.cimports.tokcore._kernels.structs import (
     SPEND_BYTES,
     U32,
     U64,
+    BufferRef,
     Origins,
     Size,
     Text,
@@ -24,6 +26,7 @@ from cython.cimports.tokcore._kernels.structs import (
 MAX_GROWTH = cython.declare(Size, 256)
 FREE_GROWTH_BYTES = cython.declare(Size, 4 << 20)
 LARGE_TEXT = cython.declare(Size, 4 << 20)
+FRESH_BYTES = cython.declare(Size, 1 << 17)  # so much new room is cheaper to map at once than page by page
 
 
 @cython.cfunc
@@ -55,9 +58,14 @@ def mark_origins(text: Text, origins: Origins, at: Size, stop: Size) -> Size:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def room_for_ids(length: Size) -> Size:
-    """Return what prose needs, or for a large text an id a byte, so that its ids never move. Unwritten room is free."""
-    return length * 9 // 2 if length > LARGE_TEXT else length * 5 // 4
+def make_room_for_ids(ids: BufferRef, length: Size) -> cython.void:
+    """Reserve what prose needs, or for a large text an id a byte, so that its ids never move. Unused room is free."""
+    capacity: Size = ids.capacity
+    if (
+        reserve(ids, length * 9 // 2 if length > LARGE_TEXT else length * 5 // 4)
+        and ids.capacity > capacity + FRESH_BYTES
+    ):
+        prefetch_pages(ids.data + ids.size, min(length, LARGE_TEXT))
 
 
 @cython.final
@@ -169,7 +177,7 @@ class Pipeline:
             self.complete(worker, data, length, traced)
         else:
             with cython.nogil:
-                reserve(cython.address(worker.out), 0 if traced else room_for_ids(length))
+                make_room_for_ids(cython.address(worker.out), 0 if traced else length)
                 self.complete(worker, data, length, traced)
         return worker.raise_failure() if worker.failed else 0
 

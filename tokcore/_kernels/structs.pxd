@@ -94,6 +94,7 @@ cdef struct Cache:
     TableRef table
     CacheEntry *entries
     Bytes spilled
+    Size uncounted  # entries that it has added, and `table.used` lacks
     int shift
 ctypedef Cache *CacheRef
 
