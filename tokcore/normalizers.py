@@ -1,8 +1,9 @@
 """Normalizers change a text before it is split into words."""
 
-from binascii import a2b_base64
 from collections.abc import Iterable
 from typing import ClassVar, Self
+
+import msgspec
 
 from tokcore import char_tables
 from tokcore._kernels.precompiled import PREPEND_CLASS, CharsMap, CharsMapper, LongestMatchMapper
@@ -117,8 +118,8 @@ class Precompiled(Normalizer):
     def _from_json(cls, data: Json, depth: int) -> Self:
         encoded = checked(data.get("precompiled_charsmap"), str, "precompiled_charsmap")
         try:
-            decoded = a2b_base64(encoded, strict_mode=True)
-        except ValueError as error:
+            decoded = msgspec.convert(encoded, bytes)
+        except msgspec.ValidationError as error:
             raise FormatError(f"precompiled_charsmap is damaged: {error}") from None
         normalizer = cls(decoded)
         normalizer._longest_match = checked(data.get("longest_match", False), bool, "longest_match")

@@ -11,7 +11,7 @@ from cython.cimports.cpython.unicode import (
 )
 from cython.cimports.libc.stdlib import free
 from cython.cimports.tokcore._kernels.memory import zeroed
-from cython.cimports.tokcore._kernels.primitives import PyUnicode_IS_COMPACT_ASCII
+from cython.cimports.tokcore._kernels.primitives import PyUnicode_IS_COMPACT_ASCII, prefetch_pages
 from cython.cimports.tokcore._kernels.structs import (
     ASCII_END,
     CODE_POINTS,
@@ -28,6 +28,7 @@ from cython.cimports.tokcore._kernels.structs import (
 from tokcore.errors import EncodeError, InputTypeError
 
 STAND_IN_END = cython.declare(U32, 0x144)
+WORTH_MAPPING = cython.declare(U32, 1 << 12)  # code points
 stand_ins = cython.declare(U32[256])
 stood_for = cython.declare(cython.int[0x144])
 
@@ -173,7 +174,10 @@ class CharTable:
         code: U32
         for index in range(0, len(ranges), 2):
             end: U32 = min(ranges[index + 1], CODE_POINTS)
-            for code in range(cython.cast(U32, ranges[index]), end):
+            start: U32 = ranges[index]
+            if end > start + WORTH_MAPPING:
+                prefetch_pages(self.values + start, 4 * (end - start))
+            for code in range(start, end):
                 self.values[code] |= bits
 
     def unmark(self, code: U32) -> None:

@@ -1,5 +1,6 @@
 """A model's tokens and their ids, read from and written to JSON."""
 
+from codecs import utf_8_decode
 from operator import index as as_index
 from typing import Any
 
@@ -19,6 +20,7 @@ from cython.cimports.tokcore._kernels.json_text import (
 )
 from cython.cimports.tokcore._kernels.lexicon import Lexicon, text_of
 from cython.cimports.tokcore._kernels.memory import Memory, extend, hash_bytes, release, reserve
+from cython.cimports.tokcore._kernels.primitives import prefetch_pages
 from cython.cimports.tokcore._kernels.structs import (
     ID_BITS,
     U32,
@@ -34,6 +36,7 @@ from cython.cimports.tokcore._kernels.structs import (
 from tokcore.errors import FormatError, IdError
 
 MAX_ID = (1 << ID_BITS) - 1
+CHECKED_AT_ONCE = 1 << 14
 TENTH_OF_U64 = cython.declare(U64, (2**64 - 1) // 10)
 powers_of_ten = cython.declare(cython.double[309])
 powers_of_ten[:] = [float(f"1e{exponent}") for exponent in range(309)]
@@ -87,6 +90,16 @@ def id_from(number: object) -> U32:
         raise IdError(number) from None
 
 
+def check_utf8(json: Any) -> None:
+    """In pieces, since a str of the whole would need fresh pages, which cost more than the decoding."""
+    start = 0
+    try:
+        while start < len(json):
+            start += utf_8_decode(json[start : start + CHECKED_AT_ONCE], None, start + CHECKED_AT_ONCE >= len(json))[1]
+    except UnicodeDecodeError as error:
+        raise FormatError(f"the vocab is not UTF-8: {error.reason} at its byte {start + error.start}") from None
+
+
 @cython.final
 @cython.cclass
 class Vocabulary:
@@ -95,16 +108,16 @@ class Vocabulary:
     def __init__(self, json: Any, scored: bool = False) -> None:
         """Read {token: id, ...}, or [[token, score], ...] if `scored`. Needs valid JSON."""
         self.lexicon = Lexicon()
-        try:
-            str(json, "utf-8")
-        except UnicodeDecodeError as error:
-            raise FormatError(f"the vocab is not UTF-8: {error.reason} at its byte {error.start}") from None
+        check_utf8(memoryview(json))
         reader: JsonReader = JsonReader(json)
         commas: U32 = 0
         at: Size
         for at in range(reader.end - reader.at):
             commas += reader.at[at] == ord(",")
-        self.lexicon.make_room(min(commas // 2 if scored else commas, 1 << 20))
+        likely_count: Size = min(commas // 2 if scored else commas, 1 << 20)
+        self.lexicon.make_room(likely_count)
+        if reserve(cython.address(self.lexicon.records), 28 * likely_count):
+            prefetch_pages(self.lexicon.records.data, 22 * likely_count)
         if not reader.take(ord("[") if scored else ord("{")):
             raise FormatError(
                 f"the vocab must be {'a list of tokens with scores' if scored else 'a map of tokens to ids'}"
