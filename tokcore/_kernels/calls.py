@@ -41,7 +41,8 @@ def put_ids(row: BufferRef, ids: bytes) -> cython.int:
 def open_row(template: Template, row: BufferRef) -> Size:
     """Start a text's final ids, and return where. Append the text's own, and then `close_row`."""
     start: Size = row.size
-    put_ids(row, template.before)
+    if template.before is not None:
+        put_ids(row, template.before)
     return start
 
 
