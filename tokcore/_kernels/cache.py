@@ -21,7 +21,6 @@ from cython.cimports.tokcore._kernels.primitives import (
     load_few,
     lowest_bit,
     prefetch,
-    store64,
 )
 from cython.cimports.tokcore._kernels.shelf import look_at, new_table, publish, take_newest, try_lock, unlock
 from cython.cimports.tokcore._kernels.structs import (
@@ -48,10 +47,12 @@ QUICK_GROWTH_SLOTS = cython.declare(Size, 1 << 16)
 
 MIX = cython.declare(U64, 0x9E3779B97F4A7C15)
 
-# The top byte of a key holds its kind and length, and the top byte of the values their count.
-LONG = cython.declare(U64, 0x80 << 56)
+# The top byte of a key holds its kind and a short length. In an entry it may also hold this flag.
 SPILLED = cython.declare(U64, 0x80 << 56)
-CROWDED = cython.declare(U8, 0x40)  # a key whose home is this slot lies further on
+# The last byte of an entry holds the size of the values in it, and whether a key whose home it is lies further on.
+SIZE_MASK = cython.declare(U8, 0x1F)
+CROWDED = cython.declare(U8, 0x20)
+TOO_LONG = cython.declare(U64, 0x70 << 56)
 CLAIMED = cython.declare(U64, 1)  # as the high half of a key, while its entry is being written
 
 # For each length, the masks that keep that many of 16 bytes.
@@ -96,7 +97,7 @@ def hash_long(text: Text, length: Size) -> U64:
 @cython.exceptval(check=False)
 def keyed(kind: U64, text: Text, length: Size) -> CacheEntry:
     if length > SHORT_KEY:
-        return CacheEntry(hash_long(text, length), LONG | kind << 60 | length, 0, 0)
+        return CacheEntry(hash_long(text, length), kind << 60 | length << 8, 0, 0)
     label: U64 = (kind << 4 | length) << 56
     if length < 8:
         return CacheEntry(load_few(text, length), label, 0, 0)
@@ -116,7 +117,7 @@ def high_of(entry: CacheEntryRef) -> U64:
 @cython.nogil
 @cython.exceptval(check=False)
 def has_key(entry: CacheEntryRef, low: U64, high: U64) -> cython.bint:
-    differences: U64 = high_of(entry) ^ high
+    differences: U64 = (high_of(entry) ^ high) << 1
     return differences | entry.key_low ^ low == 0
 
 
@@ -146,10 +147,9 @@ def search(home: CacheEntryRef, key: CacheEntry) -> CacheEntryRef:
 @cython.exceptval(check=False)
 def write_inline(entry: CacheEntryRef, target: Bytes) -> Size:
     """Write all four lanes, whatever the count, since a branch on it would be mispredicted."""
-    values_high: U64 = entry.values_high
-    store64(target, entry.values_low)
-    store64(target + 8, values_high << 8 >> 8)
-    return 4 * (values_high >> 56 & 7)
+    memcpy(target, cython.address(entry.values_low), 16)
+    target[15] = 0
+    return flags_of(entry)[0] & SIZE_MASK
 
 
 @cython.cfunc
@@ -183,7 +183,7 @@ def move_entries(old: TableRef, old_slots: Size, new: TableRef) -> cython.void:
         if old == new:
             memset(old.entries + start, 0, (end - start) * cython.sizeof(CacheEntry))
         for index in range(count):
-            home: CacheEntryRef = new.entries + home_of(block[index].key_low, block[index].key_high, shift)
+            home: CacheEntryRef = new.entries + home_of(block[index].key_low, block[index].key_high & ~SPILLED, shift)
             slot: CacheEntryRef = search(home, block[index])
             flags_of(block + index)[0] &= ~CROWDED
             slot[0] = block[index]
@@ -250,7 +250,7 @@ def recall_key(cache: CacheRef, key: CacheEntry, text: Text, length: Size, out: 
         entry = search(entry, key)
         if not has_key(entry, key.key_low, key.key_high):
             return False
-    if not entry.values_high & SPILLED:
+    if not entry.key_high & SPILLED:
         if out.size + 16 >= out.capacity and not reserve(out, 16):
             return False
         out.size += write_inline(entry, out.data + out.size)
@@ -291,13 +291,13 @@ def remember(cache: CacheRef, kind: cython.int, text: Text, length: Size, values
         return
     if length <= SHORT_KEY and size <= 4 * INLINE_VALUES:
         entry.values_low = load_few(values, min(size, 8))
-        entry.values_high = load_few(values + 8, max(size - 8, 0)) | cython.cast(U64, size // 4) << 56
+        entry.values_high = load_few(values + 8, max(size - 8, 0)) | cython.cast(U64, size) << 56
     else:
         start: Size = atomic_add(cython.address(table.spilled_size), size + length, IN_ORDER)
         if start + size + length > table.room * SPILLED_PER_SLOT:
             return
         entry.values_low = cython.cast(U64, start) << 32 | size
-        entry.values_high = SPILLED
+        entry.key_high |= SPILLED
         memcpy(table.spilled + start, values, size)
         memcpy(table.spilled + start + size, text, length)
     if atomic_replace64(cython.address(slot.key_high), 0, CLAIMED):
@@ -323,7 +323,7 @@ def expect_chunks(cache: CacheRef, kind: U64, text: Text, cuts: U32s, count: Siz
     for index in range(count):
         length: U64 = cuts[index + 1] - cuts[index]
         chunk: Text = text + cuts[index]
-        key: CacheEntry = CacheEntry(0, LONG, 0, 0)  # which nothing has
+        key: CacheEntry = CacheEntry(0, TOO_LONG, 0, 0)  # which nothing has
         if length <= SHORT_KEY:
             key.key_low = load64(chunk) & key_masks[2 * length]
             key.key_high = load64(chunk + 8) & key_masks[2 * length + 1] | (kind << 4 | length) << 56
@@ -352,7 +352,7 @@ def recall_chunks(
             high: U64 = keys[2 * index + 1]
             entry: CacheEntryRef = entries + home_of(low, high, shift)
             differences: U64 = high_of(entry) ^ high
-            if differences | entry.key_low ^ low | entry.values_high >> 63:
+            if differences | entry.key_low ^ low:
                 break
             target += write_inline(entry, target)
             index += 1
