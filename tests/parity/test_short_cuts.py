@@ -8,6 +8,7 @@ import tokenizers
 
 import tokcore
 from tests.parity.scale import generators
+from tokcore._kernels import cutter
 
 
 def both(make):
@@ -115,3 +116,13 @@ def test_marks_after_characters_of_every_class_and_words_that_repeat(model, mode
     parts = [*"яЖé×中的のहि٣²\u00a0\u3000。𝐀😀ʰ,.'/\r\n ", "'s", "слово", "中文", "qzx"]
     texts = ["".join(rng.choices(parts, k=rng.choice([2, 6, 40, 1500]))) for rng in generators(model, 120)]
     assert_same(ours, oracle, texts)
+
+
+@pytest.mark.parametrize("model", ["gpt2", "llama3", "bert", "t5"])
+def test_processors_without_wide_vectors_cut_alike(model, model_file, corpus, monkeypatch):
+    monkeypatch.setattr(cutter, "WIDE_VECTORS", False)
+    ours, oracle = both(lambda library: library.Tokenizer.from_file(str(model_file(model))))
+    texts = [
+        corpus(name)[start : start + 3000] for name in ("code", "multilingual") for start in range(0, 10**6, 10**5)
+    ]
+    assert_same(ours, oracle, [*texts, "a.b\n" * 600, "\n" * 200])

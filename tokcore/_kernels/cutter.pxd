@@ -4,7 +4,7 @@ from .structs cimport *
 cdef class Cutter:
     # Each kind of cut is a mask of all ones or all zeros, so that choosing costs no branch.
     cdef U64 before_space, around_newline, before_last_newline, after_last_newline, after_letter, after_marks
-    cdef bint before_last_mark
+    cdef bint before_last_mark, wide
     cdef int[128] mark_ids  # or -1
     cdef U64 flag_last_marks(self, Bytes block, U64 places) noexcept nogil
     cdef CharTable classes  # or None, if only ASCII letters count

@@ -1,27 +1,23 @@
+# distutils: define_macros=WITH_WIDE_VECTORS
 """Finds the places of tokcore.cuts in a text, 64 bytes at a time."""
 
 import cython
 from cython.cimports.tokcore._kernels.chars import char_start, read_char
-from cython.cimports.tokcore._kernels.primitives import bytes_between, lowest_bit
-from cython.cimports.tokcore._kernels.structs import CUT_STRIDE, LAST_MARK, U8, U32, U64, Bytes, Size, Text, U32s
+from cython.cimports.tokcore._kernels.primitives import bytes_in_ranges, has_wide_vectors, list_bits, lowest_bit
+from cython.cimports.tokcore._kernels.structs import CUT_STRIDE, LAST_MARK, U32, U64, Bytes, Size, Text, U32s
 
 from tokcore import char_tables
 from tokcore._kernels.scanners import CLASS_BITS
 from tokcore.cuts import Cut
 
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def positions_of(block: Text, byte: U8) -> U64:
-    return bytes_between(block, byte, byte, 0)
+WIDE_VECTORS = has_wide_vectors()
 
 
 @cython.final
 @cython.cclass
 class Cutter:
     def __init__(self, cuts: int, mark_ids: dict[int, int]) -> None:
+        self.wide = WIDE_VECTORS
         self.before_last_mark = cuts & Cut.BEFORE_LAST_MARK != 0
         self.mark_ids[:] = [mark_ids.get(byte, -1) for byte in range(128)]
         if cuts & Cut.AFTER_ANY_LETTER:
@@ -71,16 +67,22 @@ class Cutter:
     def cuts_in(self, block: Bytes, size: Size, ends_text: cython.bint) -> U64:
         """Return a bit for each of `size` bytes that starts a chunk. Reads four bytes before them, and one after."""
         block -= 2
-        letters: U64 = bytes_between(block, ord("a"), ord("z"), 0x20)
-        newlines: U64 = positions_of(block, ord("\n"))
-        spaces: U64 = positions_of(block, ord(" "))
-        visible: U64 = bytes_between(block, ord("!"), ord("~"), 0)
-        marks: U64 = visible & ~(letters | bytes_between(block, ord("0"), ord("9"), 0) | positions_of(block, ord("'")))
+        found = cython.declare(U64[12])
+        bytes_in_ranges(block, b"azAZ09''!~  \n\n\r\r//\x80\xbf\xc3\xe0\xe4\xff", 12, found, self.wide)
+        letters: U64 = found[0] | found[1]
+        digits: U64 = found[2]
+        apostrophes: U64 = found[3]
+        visible: U64 = found[4]
+        spaces: U64 = found[5]
+        newlines: U64 = found[6]
+        returns: U64 = found[7]
+        slashes: U64 = found[8]
+        continuations: U64 = found[9]
         # All white space beyond ASCII starts with the byte C2, E1, E2 or E3.
-        solid: U64 = visible | bytes_between(block, 0xC3, 0xE0, 0) | bytes_between(block, 0xE4, 0xFF, 0)
-        slashes: U64 = positions_of(block, ord("/"))
+        solid: U64 = visible | found[10] | found[11]
+        marks: U64 = visible & ~(letters | digits | apostrophes)
         opens_marks: U64 = marks & ~slashes | spaces
-        ends_letters: U64 = marks | newlines | positions_of(block, ord("\r"))
+        ends_letters: U64 = marks | newlines | returns
         cuts: U64 = (
             self.before_space & spaces & solid >> 1
             | self.around_newline & (newlines | newlines << 1)
@@ -92,7 +94,7 @@ class Cutter:
         end: U64 = cython.cast(U64, 4) << size
         cuts &= end - 1
         if self.classes is not None:
-            cuts |= self.after_letters(block, bytes_between(block, 0x80, 0xBF, 0) << 1 & ends_letters & end - 4)
+            cuts |= self.after_letters(block, continuations << 1 & ends_letters & end - 4)
         if self.before_last_mark:
             cuts |= self.flag_last_marks(block, letters << 1 & marks & (cuts | end * ends_text) >> 1 & ~3)
         return cuts >> 2
@@ -101,16 +103,11 @@ class Cutter:
     @cython.nogil
     @cython.exceptval(check=False)
     def find_cuts(self, text: Bytes, start: Size, end: Size, length: Size, cuts: U32s) -> Size:
-        """Write the cuts from `start` up to `end`, but none at 0, and return their count. Writes up to 16 more."""
+        """Write the cuts from `start` up to `end`, but none at 0, and return their count. Writes up to 32 more."""
         count: Size = 0
         while start < end:
             size: Size = min(end - start, CUT_STRIDE)
             bits: U64 = self.cuts_in(text + start, size, start + size == length) >> (start == 0) << (start == 0)
-            while bits:
-                # A fixed number at a time, since a loop that ends on the last bit is mispredicted.
-                for _ in range(10):
-                    cuts[count] = start + lowest_bit(bits)
-                    count += bits != 0
-                    bits &= bits - 1
+            count += list_bits(bits, start, cuts + count, self.wide)
             start += CUT_STRIDE
         return count

@@ -53,14 +53,14 @@ static inline void discard_pages(void *address, size_t size) {}
 /* The index of the lowest set bit, or 63 if there is none. */
 static inline int lowest_bit(uint64_t bits) { return __builtin_ctzll(bits | 1ULL << 63); }
 
-/* bytes_between: bit i of the result says whether low <= (block[i] | set) <= high, for 64 bytes.
+/* bytes_between: bit i of the result says whether low <= block[i] <= high, for 64 bytes.
    least_of_16: needs values from 2**23 to 2**30, whose bits are in the same order when read as floats. */
 #if defined(__SSE2__) && !defined(TOKCORE_PORTABLE)
 #include <emmintrin.h>
-static inline uint64_t bytes_between(const uint8_t *block, uint8_t low, uint8_t high, uint8_t set) {
+static inline uint64_t bytes_between(const uint8_t *block, uint8_t low, uint8_t high) {
     uint64_t bits = 0;
     for (int at = 0; at < 64; at += 16) {
-        __m128i lanes = _mm_or_si128(_mm_loadu_si128((const __m128i *)(block + at)), _mm_set1_epi8(set));
+        __m128i lanes = _mm_loadu_si128((const __m128i *)(block + at));
         __m128i inside = low == high
             ? _mm_cmpeq_epi8(lanes, _mm_set1_epi8(low))
             : _mm_cmpgt_epi8(_mm_add_epi8(lanes, _mm_set1_epi8(127 - high)), _mm_set1_epi8(126 - (high - low)));
@@ -77,10 +77,10 @@ static inline int least_of_16(const int *values) {
     return _mm_cvtsi128_si32(_mm_castps_si128(_mm_min_ps(lanes, _mm_shuffle_ps(lanes, lanes, 1))));
 }
 #else
-static inline uint64_t bytes_between(const uint8_t *block, uint8_t low, uint8_t high, uint8_t set) {
+static inline uint64_t bytes_between(const uint8_t *block, uint8_t low, uint8_t high) {
     uint8_t inside[64];
     uint64_t bits = 0;
-    for (int at = 0; at < 64; at++) inside[at] = (uint8_t)((block[at] | set) - low) <= high - low;
+    for (int at = 0; at < 64; at++) inside[at] = (uint8_t)(block[at] - low) <= high - low;
     for (int at = 0; at < 64; at += 8) bits |= load64(inside + at) * 0x0102040810204080ULL >> 56 << at;
     return bits;
 }
@@ -91,3 +91,56 @@ static inline int least_of_16(const int *values) {
     return least;
 }
 #endif
+
+/* Vectors of 64 bytes, which only some processors have. The two functions after these use them if told to.
+   A module has to ask for them, since their header is slow to compile. */
+#if defined(WITH_WIDE_VECTORS) && defined(__x86_64__) && !defined(TOKCORE_PORTABLE)
+#include <immintrin.h>
+#define WIDE __attribute__((target("avx512bw,avx512vbmi2,popcnt"))) static inline
+static inline int has_wide_vectors(void) { return __builtin_cpu_supports("avx512vbmi2") != 0; }
+
+WIDE void wide_bytes_in_ranges(const uint8_t *block, const uint8_t *ranges, int count, uint64_t *found) {
+    __m512i lanes = _mm512_loadu_si512(block);
+    for (int at = 0; at < count; at++, ranges += 2) {
+        __m512i above = _mm512_sub_epi8(lanes, _mm512_set1_epi8(ranges[0]));
+        found[at] = _mm512_cmple_epu8_mask(above, _mm512_set1_epi8(ranges[1] - ranges[0]));
+    }
+}
+
+WIDE int wide_list_bits(uint64_t bits, uint32_t first, uint32_t *indices) {
+    uint8_t all[64];
+    for (int at = 0; at < 64; at++) all[at] = at;
+    __m512i chosen = _mm512_maskz_compress_epi8(bits, _mm512_loadu_si512(all));
+    int count = __builtin_popcountll(bits);
+    for (int at = 0; at < 32 || at < count; at += 16, chosen = _mm512_alignr_epi32(chosen, chosen, 4)) {
+        __m512i lanes = _mm512_cvtepu8_epi32(_mm512_castsi512_si128(chosen));
+        _mm512_storeu_si512(indices + at, _mm512_add_epi32(lanes, _mm512_set1_epi32(first)));
+    }
+    return count;
+}
+#else
+static inline int has_wide_vectors(void) { return 0; }
+#endif
+
+/* bytes_between, for each of `count` pairs of a low and a high byte. */
+static inline void bytes_in_ranges(const uint8_t *block, const uint8_t *ranges, int count, uint64_t *found, int wide) {
+#ifdef WIDE
+    if (wide) return wide_bytes_in_ranges(block, ranges, count, found);
+#endif
+#pragma GCC unroll 16
+    for (int at = 0; at < count; at++) found[at] = bytes_between(block, ranges[2 * at], ranges[2 * at + 1]);
+}
+
+/* Write `first` plus the index of each set bit, and return their count. Writes up to 32 more. */
+static inline int list_bits(uint64_t bits, uint32_t first, uint32_t *indices, int wide) {
+#ifdef WIDE
+    if (wide) return wide_list_bits(bits, first, indices);
+#endif
+    int count = 0;
+    while (bits)
+        for (int at = 0; at < 10; at++, bits &= bits - 1) { /* a loop that ends on the last bit is mispredicted */
+            indices[count] = first + lowest_bit(bits);
+            count += bits != 0;
+        }
+    return count;
+}

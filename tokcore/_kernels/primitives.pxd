@@ -12,7 +12,9 @@ cdef extern from "primitives.h" nogil:
     void *remap(void *block, size_t size, size_t new_size)
     int least_of_16(const int *values)
     int lowest_bit(uint64_t bits)
-    uint64_t bytes_between(const uint8_t *block, uint8_t low, uint8_t high, uint8_t set)
+    bint has_wide_vectors()
+    void bytes_in_ranges(const uint8_t *block, const uint8_t *ranges, int count, uint64_t *found, bint wide)
+    int list_bits(uint64_t bits, uint32_t first, uint32_t *indices, bint wide)
 
 # Parts of the C API that Cython does not declare.
 cdef extern from "Python.h":
