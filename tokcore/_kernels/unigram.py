@@ -7,13 +7,14 @@ from cython.cimports.tokcore._kernels.chars import count_chars
 from cython.cimports.tokcore._kernels.lexicon import text_of
 from cython.cimports.tokcore._kernels.memory import shrink
 from cython.cimports.tokcore._kernels.model import ModelStep
-from cython.cimports.tokcore._kernels.primitives import prefetch
+from cython.cimports.tokcore._kernels.primitives import load64, prefetch, store64
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import (
     OWN_SPELLING,
     SAME_SPAN,
     SPEND_BYTES,
     U32,
+    U64,
     WALKS_AT_ONCE,
     BufferRef,
     Bytes,
@@ -26,6 +27,7 @@ from cython.cimports.tokcore._kernels.structs import (
     RecordRef,
     Size,
     Text,
+    U64s,
     Walk,
     WalkRef,
     Walks,
@@ -35,6 +37,8 @@ from cython.cimports.tokcore._kernels.trie import Trie
 from cython.cimports.tokcore._kernels.vocabulary import Vocabulary
 
 SHEET = cython.declare(Size, 1 << 13)
+# So few words leave memory idle, so the long walk from each one's start is loaded ahead.
+FEW_WORDS = cython.declare(Size, 3)
 NO_TOKEN = cython.declare(Size, -2)
 UNKNOWN_PENALTY = cython.declare(cython.double, 10)
 # Beyond this, the sentencepiece library shifts its 32-bit sums back to zero.
@@ -57,6 +61,18 @@ def sort_by_walk(matches: MatchRef, count: Size, walk_count: Size, target: Match
     for index in range(count):
         target[starts[matches[index].walk]] = matches[index]
         starts[matches[index].walk] += 1
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def replace_if(better: U64, path: PathRef, score: cython.double, id: U32, length: U64) -> cython.void:
+    """By masks, since a branch would be mispredicted, and a choice of address would hold up the loads that follow."""
+    halves: U64s = cython.cast(U64s, path)
+    new_score: U64 = load64(cython.address(score))
+    store64(halves, load64(halves) & better - 1 | new_score & -better)
+    store64(halves + 1, load64(halves + 1) & better - 1 | (length << 32 | id) & -better)
 
 
 def lone_marks(vocabulary: Vocabulary) -> dict[int, int]:
@@ -127,7 +143,6 @@ class UnigramStep(ModelStep):
         walks: WalkRef = pending.walks
         count: Size = pending.count
         pending.count = 0
-        spare = cython.declare(Path)
         remaining = cython.declare(U32[256])
         if worker.failed:
             return
@@ -156,9 +171,7 @@ class UnigramStep(ModelStep):
             better: cython.bint = (end.length == 0) | (score > end.score)
             if not known and better and self.unknown < 0:
                 worker.refuse(self.no_unknown)
-            # Written either way, since a branch on `better` would be mispredicted.
-            end = end if better else cython.address(spare)
-            end[0] = Path(score, match.value if known else self.unknown, match.length)
+            replace_if(better, end, score, match.value if known else self.unknown, match.length)
 
     @cython.cfunc
     @cython.inline
@@ -242,6 +255,8 @@ class UnigramStep(ModelStep):
         index: Size
         for index in range(count):
             at += words[index].length
+            if count <= FEW_WORDS:
+                self.trie.expect(texts + words[index].text, min(words[index].length, 16))
         paths: PathRef = self.fresh_paths(worker, at)
         walks = cython.declare(Walks)
         walks.count = at = 0
