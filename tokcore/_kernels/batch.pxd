@@ -6,7 +6,7 @@ cdef class Batch:
     cdef Pipeline pipeline
     cdef tuple texts
     cdef bint traced
-    cdef Worker worker
+    cdef Worker worker, collector
     cdef list helpers, copies
     cdef Buffer parts, tasks
     cdef Size total_chars, total_bytes, task_bytes, most_ahead, task_count, claimed, next_part, next_task, read
@@ -15,5 +15,5 @@ cdef class Batch:
     cdef int divide(self) except -1
     cdef int await_task(self, Size index) except -1
     cdef int append_row(self, BufferRef row) except -1
-    cdef int append_tokens(self, Worker worker) except -1
+    cdef int append_tokens(self) except -1
     cdef void close(self) noexcept

@@ -186,6 +186,8 @@ class Batch:
         self.divide()
         self.worker = pipeline.acquire()
         try:
+            if traced:
+                self.collector = pipeline.acquire()
             while len(self.helpers) < min(threads, self.task_count) - 1 and self.add_helper(cores - 1):
                 pass
         except BaseException:
@@ -309,8 +311,9 @@ class Batch:
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
-    def append_tokens(self, worker: Worker) -> cython.int:
-        """Append the tokens of the next text to those of a worker that is not the batch's own."""
+    def append_tokens(self) -> cython.int:
+        """Append the tokens of the next text to those of the `collector`."""
+        worker: Worker = self.collector
         first: Size = worker.tokens.size
         self.append_row(cython.address(worker.tokens))
         spellings_end: Size = worker.tokens.size - 8
@@ -334,6 +337,8 @@ class Batch:
             worker.error = None
             worker.failed = False
             worker.finish()
+        if self.collector is not None:
+            self.collector.finish()
         self.worker.finish()
 
 

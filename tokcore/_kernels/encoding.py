@@ -108,10 +108,11 @@ def new_pair(start: U32, end: U32) -> object:
 def pair_of(start: U32, end: U32) -> object:
     if start >= SHARED_STARTS or end - start >= SHARED_LENGTHS:
         return new_pair(start, end)
-    place: Size = (end - start) * SHARED_STARTS + start
-    if shared_pairs[place] is None:
-        shared_pairs[place] = new_pair(start, end)
-    return shared_pairs[place]
+    place: Size = start * SHARED_LENGTHS + end - start
+    pair = shared_pairs[place]
+    if pair is None:
+        pair = shared_pairs[place] = new_pair(start, end)
+    return pair
 
 
 @cython.final
@@ -149,7 +150,7 @@ def new_encoding(recipe: Recipe, first: object, second: object) -> "Encoding":
 @cython.cfunc
 @cython.exceptval(-1, check=False)
 def trace_text(pipeline: Pipeline, batch: Batch | None, worker: Worker, text: object) -> cython.int:
-    return pipeline.run(worker, text, True) if batch is None else batch.append_tokens(worker)
+    return pipeline.run(worker, text, True) if batch is None else batch.append_tokens()
 
 
 def encoding_of(columns: table.Columns) -> "Encoding":
@@ -185,7 +186,7 @@ class Encoding:
     def trace(self, batch: Batch | None) -> cython.int:
         """Run the texts, or take them from a batch that has. In `traced`, their tokens' own spellings follow those."""
         pipeline: Pipeline = self.recipe.pipeline
-        worker: Worker = pipeline.acquire()
+        worker: Worker = pipeline.acquire() if batch is None else batch.collector
         counts = cython.declare(Size[2])
         side: Size
         index: Size
@@ -216,7 +217,8 @@ class Encoding:
             extend(cython.address(worker.tokens), worker.surfaces.data, worker.surfaces.size)
             self.traced = as_bytes(worker.tokens.data, worker.tokens.size)
         finally:
-            worker.finish()
+            if batch is None:
+                worker.finish()
         return 0
 
     @cython.cfunc

@@ -9,8 +9,10 @@ from cython.cimports.tokcore._kernels.primitives import prefetch_pages
 from cython.cimports.tokcore._kernels.shelf import CacheOwner, take_newest
 from cython.cimports.tokcore._kernels.steps import Step, Worker
 from cython.cimports.tokcore._kernels.structs import (
+    ASCII_END,
     RELEASE_GIL_FROM,
     SPEND_BYTES,
+    U8,
     U32,
     U64,
     BufferRef,
@@ -46,13 +48,18 @@ def to_chars(token: TokenRef, chars: U32s, length: Size) -> cython.void:
 @cython.exceptval(check=False)
 def mark_origins(text: Text, origins: Origins, at: Size, stop: Size) -> Size:
     """Give each character that starts before `stop` itself as its origin, and return where the last one ends."""
-    while at < stop:
-        end: Size = at + (1 if text[at] < 0x80 else read_char(text + at).width)
+    seen: U8 = 0
+    index: Size
+    for index in range(at, stop):
+        origins[index] = cython.cast(U64, index + 1) << 32 | index
+        seen |= text[index]
+    while at < stop and seen >= ASCII_END:
+        end: Size = at + (1 if text[at] < ASCII_END else read_char(text + at).width)
         origin: U64 = cython.cast(U64, end) << 32 | at
         while at < end:
             origins[at] = origin
             at += 1
-    return at
+    return max(at, stop)
 
 
 @cython.cfunc

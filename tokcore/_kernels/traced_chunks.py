@@ -40,13 +40,18 @@ def pack_tokens(worker: Worker, first: Size, start: U32, first_word: U32) -> cyt
 def unpack_tokens(worker: Worker, start: U32) -> cython.void:
     """Move packed tokens out of the worker's `out`, to a chunk at `start` in the input."""
     count: Size = worker.out.size // 8
-    tokens: TokenRef = cython.cast(TokenRef, worker.room(cython.address(worker.tokens), count * cython.sizeof(Token)))
+    size: Size = count * cython.sizeof(Token)
+    if worker.tokens.size + size >= worker.tokens.capacity and not worker.room(cython.address(worker.tokens), size):
+        count = size = 0
+    tokens: TokenRef = cython.cast(TokenRef, worker.tokens.data + worker.tokens.size)
     values: U32s = cython.cast(U32s, worker.out.data)
+    word: U32 = worker.word
     index: Size
-    for index in range(count if tokens else 0):
+    for index in range(count):
         place: U32 = values[2 * index + 1]
-        worker.word += place >> 2 * FIELD_BITS
+        word += place >> 2 * FIELD_BITS
         end: U32 = start + (place >> FIELD_BITS & FIELD_MASK)
-        tokens[index] = Token(values[2 * index], start + (place & FIELD_MASK), end, worker.word - 1, 0, 0)
-        worker.tokens.size += cython.sizeof(Token)
+        tokens[index] = Token(values[2 * index], start + (place & FIELD_MASK), end, word - 1, 0, 0)
+    worker.word = word
+    worker.tokens.size += size
     worker.out.size = 0
