@@ -7,7 +7,7 @@ Nobody waits for the lock: whoever cannot have it keeps the old table a little l
 import cython
 from cython.cimports.libc.stdlib import calloc, free, malloc
 from cython.cimports.tokcore._kernels.memory import allocate_lines, clear_table
-from cython.cimports.tokcore._kernels.primitives import RELEASE, atomic_replace, atomic_store, lowest_bit
+from cython.cimports.tokcore._kernels.primitives import RELEASE, atomic_replace, atomic_store, discard_pages, lowest_bit
 from cython.cimports.tokcore._kernels.structs import (
     MAX_PROBES,
     SPILLED_PER_SLOT,
@@ -29,6 +29,9 @@ no_entries = cython.declare(CacheEntry[4])
 @cython.nogil
 @cython.exceptval(check=False)
 def free_table(table: TableRef) -> cython.void:
+    if table.entries and table.spilled and table.slots > FIRST_SLOTS:  # the heap would keep their pages
+        discard_pages(table.entries, table.slots * cython.sizeof(CacheEntry))
+        discard_pages(table.spilled, min(table.spilled_size, table.room * SPILLED_PER_SLOT))
     free(table.entries)
     free(table.spilled)
     free(table)
