@@ -7,7 +7,7 @@ cdef class Detokenizer:
     cdef frozenset specials
     cdef list rewrites, passes
     cdef U32 id_end
-    cdef PieceRef pieces  # two tables: for any token but the first, then for the first
+    cdef PieceRef pieces, first_pieces  # one table, unless a text's first token is rewritten otherwise
     cdef Buffer long_pieces
     cdef U8[256] opens_special
     cdef int learn(self, PieceRef piece, U32 id, bint is_first) except -1

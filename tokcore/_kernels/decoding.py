@@ -45,6 +45,7 @@ IDS_AT_ONCE = cython.declare(Size, 256)
 @cython.cclass
 class Rewrite:
     growth = cython.declare(cython.double, visibility="public")  # about the most by which it multiplies a length
+    minds_first = cython.declare(cython.bint, visibility="public")
 
     def __cinit__(self) -> None:
         self.growth = 1
@@ -66,6 +67,7 @@ class Substitute(Rewrite):
         self.new = new.encode()
         self.growth = cython.cast(cython.double, len(self.new)) / len(self.old) if self.old else len(self.new) + 1
         self.new_in_first = self.new if new_in_first is None else new_in_first.encode()
+        self.minds_first = self.new_in_first != self.new
 
     @cython.ccall
     def apply(self, token: bytes, is_first: cython.bint) -> bytes:
@@ -82,6 +84,7 @@ class Respace(Rewrite):
 
     def __init__(self, prefix: str | None) -> None:
         self.prefix = None if prefix is None else prefix.encode()  # type: ignore[assignment]
+        self.minds_first = True
 
     @cython.ccall
     def apply(self, token: bytes, is_first: cython.bint) -> bytes:
@@ -175,6 +178,8 @@ class Detokenizer:
         self.passes = [] if stages[leading:] == [fuse] else stages[leading:]
         self.id_end = max(vocabulary.id_end, max(added, default=-1) + 1)
         self.pieces = cython.cast(PieceRef, zeroed(2 * cython.sizeof(Piece) * self.id_end))
+        minds_first: cython.bint = any([rewrite.minds_first for rewrite in self.rewrites])  # noqa: C419
+        self.first_pieces = self.pieces + self.id_end * minds_first
 
     def __dealloc__(self) -> None:
         free(self.pieces)
@@ -223,7 +228,7 @@ class Detokenizer:
     @cython.cfunc
     def spell(self, numbers: list, skip_special: cython.bint, out: BufferRef) -> str:  # type: ignore[type-arg]
         tokens: list[bytes] | None = [] if self.passes else None
-        table: PieceRef = self.pieces + self.id_end
+        table: PieceRef = self.first_pieces
         ids = cython.declare(U32[256])
         done: Size = 0
         at: Size = 0
