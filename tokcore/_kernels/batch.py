@@ -11,6 +11,7 @@ from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.libc.string import memcpy
 from cython.cimports.posix.unistd import usleep
 from cython.cimports.tokcore._kernels.backlog import add_place
+from cython.cimports.tokcore._kernels.cache import make_room
 from cython.cimports.tokcore._kernels.chars import utf8_of
 from cython.cimports.tokcore._kernels.helpers import Helper, hire
 from cython.cimports.tokcore._kernels.memory import append, extend, release, reserve, shrink
@@ -185,6 +186,7 @@ class Batch:
             )
         self.divide()
         self.worker = pipeline.acquire()
+        make_room(cython.address(self.worker.cache))  # which is cheaper before the helpers use it
         try:
             if traced:
                 self.collector = pipeline.acquire()

@@ -157,7 +157,9 @@ def write_inline(entry: CacheEntryRef, target: Bytes) -> Size:
 @cython.nogil
 @cython.exceptval(check=False)
 def is_full(table: TableRef) -> cython.bint:
-    return 2 * table.used >= table.slots or table.spilled_size >= table.room * SPILLED_PER_SLOT
+    """A table that several threads use waits a little longer, in the hope of growing where it is."""
+    eighths: Size = 4 + (table.users > 1)
+    return 8 * table.used >= eighths * table.slots or table.spilled_size >= table.room * SPILLED_PER_SLOT
 
 
 @cython.cfunc
@@ -199,7 +201,7 @@ def make_room(cache: CacheRef) -> cython.void:
 
     One that other threads use is replaced. Otherwise it stays where it is, since fresh pages are dear.
     """
-    if not try_lock(cache.shelf):
+    if cache.table == cython.NULL or not is_full(cache.table) or not try_lock(cache.shelf):
         return
     old: TableRef = cache.table
     old_slots: Size = old.slots
@@ -276,8 +278,7 @@ def recall(cache: CacheRef, kind: cython.int, text: Text, length: Size, out: Buf
 def remember(cache: CacheRef, kind: cython.int, text: Text, length: Size, values: Text, size: Size) -> cython.void:
     """Remember `size` bytes of values. Needs each value below 2**24."""
     take_newest(cache)
-    if cache.table and is_full(cache.table):
-        make_room(cache)
+    make_room(cache)
     table: TableRef = cache.table
     # While another thread makes the next table, this one can fill a little more.
     if table == cython.NULL or 4 * table.used >= 3 * table.slots:
