@@ -1,13 +1,14 @@
 """Many texts on all cores.
 
-The texts are divided into tasks, which helper threads take in order. The caller collects rows as they become ready, and
-takes a task itself whenever the next one is not.
+The texts are divided into tasks, which helper threads take in order as they appear. The caller then collects rows as
+they become ready, and takes a task itself whenever the next one is not.
 """
 
 from contextlib import suppress
 
 import cython
 from cython.cimports.cpython.exc import PyErr_CheckSignals
+from cython.cimports.cpython.unicode import PyUnicode_GET_LENGTH
 from cython.cimports.libc.string import memcpy
 from cython.cimports.posix.unistd import usleep
 from cython.cimports.tokcore._kernels.backlog import add_place
@@ -16,7 +17,14 @@ from cython.cimports.tokcore._kernels.chars import utf8_of
 from cython.cimports.tokcore._kernels.helpers import Helper, hire
 from cython.cimports.tokcore._kernels.memory import append, extend, release, reserve, shrink
 from cython.cimports.tokcore._kernels.pipeline import Pipeline
-from cython.cimports.tokcore._kernels.primitives import IN_ORDER, atomic_add, atomic_load, load64, sched_yield
+from cython.cimports.tokcore._kernels.primitives import (
+    IN_ORDER,
+    atomic_add,
+    atomic_load,
+    atomic_store,
+    load64,
+    sched_yield,
+)
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import (
     MAX_TEXT_BYTES,
@@ -109,12 +117,35 @@ def trace_task(batch: "Batch", worker: Worker, task: TaskRef, parts: PartRef, co
 
 
 @cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def pause(waits: Size) -> Size:
+    if waits < WAITS_BEFORE_SLEEP:
+        sched_yield()
+    else:
+        usleep(SLEEP_MICROSECONDS)
+    return waits + 1
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def tasks_so_far(batch: "Batch") -> Size:
+    return atomic_load(cython.address(batch.task_count), IN_ORDER)
+
+
+@cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
 def work_on_next(batch: "Batch", worker: Worker) -> cython.bint:
     """Do the first task that nobody has taken, if there is one."""
     index: Size = atomic_add(cython.address(batch.claimed), 1, IN_ORDER)
-    if index >= batch.task_count:
+    waits: Size = 0
+    while index >= tasks_so_far(batch) and atomic_load(cython.address(batch.dividing), IN_ORDER):
+        waits = pause(waits)
+    if index >= tasks_so_far(batch):
         return False
     task: TaskRef = cython.cast(TaskRef, batch.tasks.data) + index
     parts: PartRef = cython.cast(PartRef, batch.parts.data) + task.first
@@ -134,7 +165,7 @@ def work_on_next(batch: "Batch", worker: Worker) -> cython.bint:
 def is_far_ahead(batch: "Batch") -> cython.bint:
     """Whether tasks are left that must wait for the caller to collect earlier ones."""
     claimed: Size = atomic_load(cython.address(batch.claimed), IN_ORDER)
-    return atomic_load(cython.address(batch.next_task), IN_ORDER) + batch.most_ahead <= claimed < batch.task_count
+    return atomic_load(cython.address(batch.next_task), IN_ORDER) + batch.most_ahead <= claimed < tasks_so_far(batch)
 
 
 @cython.cfunc
@@ -174,7 +205,7 @@ class Batch:
         self.helpers = []  # type: list[Helper]
         self.copies = []  # type: list[bytes]
         for text in texts:
-            self.total_chars += len(text) if isinstance(text, str) else 0
+            self.total_chars += PyUnicode_GET_LENGTH(text) if isinstance(text, str) else 0
         wanted: Size = 1 if pipeline.needs_gil else self.total_chars // BYTES_PER_THREAD
         cores: Size = usable_cores() if wanted > 1 else 1
         threads: Size = max(min(wanted, cores), 1)
@@ -184,14 +215,28 @@ class Batch:
             self.task_bytes = min(
                 max(self.total_chars // threads // TASKS_PER_THREAD, LEAST_TASK_BYTES), MOST_TASK_BYTES
             )
-        self.divide()
+        self.divisible = pipeline.divisible and not traced
+        # Helpers read these while they are filled, so they must not move.
+        most_parts: Size = len(texts) + 4 * self.total_chars // self.task_bytes + 1
+        if not (
+            reserve(cython.address(self.parts), most_parts * cython.sizeof(Part))
+            and reserve(
+                cython.address(self.tasks),
+                ((4 * self.total_chars + most_parts) // self.task_bytes + 1) * cython.sizeof(Task),
+            )
+        ):
+            raise MemoryError
+        self.dividing = True
         self.worker = pipeline.acquire()
         make_room(cython.address(self.worker.cache))  # which is cheaper before the helpers use it
         try:
             if traced:
                 self.collector = pipeline.acquire()
-            while len(self.helpers) < min(threads, self.task_count) - 1 and self.add_helper(cores - 1):
+            while len(self.helpers) < min(
+                threads, most_parts if self.divisible else len(texts)
+            ) - 1 and self.add_helper(cores - 1):
                 pass
+            self.divide()
         except BaseException:
             self.close()
             raise
@@ -239,26 +284,32 @@ class Batch:
     def divide(self) -> cython.int:
         task: Task = Task(0, 0, Buffer(cython.NULL, 0, 0), 0, False)
         filled: Size = 0
-        divisible: cython.bint = self.pipeline.divisible and not self.traced
         for text in self.texts:
             part: Part = Part(cython.NULL, 0, 0, False, False)
             length: Size = self.hold(text, cython.address(part))
             self.total_bytes += length
             while not part.ends_text:
                 part.text += part.length
-                part.length = part_length(part.text, length, self.task_bytes) if divisible else length
+                part.length = part_length(part.text, length, self.task_bytes) if self.divisible else length
                 length -= part.length
                 part.ends_text = length == 0
                 extend(cython.address(self.parts), cython.address(part), cython.sizeof(Part))
                 task.end += 1
                 filled += part.length + 1
                 if filled >= self.task_bytes:
-                    extend(cython.address(self.tasks), cython.address(task), cython.sizeof(Task))
+                    self.offer(task)
                     task.first = task.end
                     filled = 0
         if filled:
-            extend(cython.address(self.tasks), cython.address(task), cython.sizeof(Task))
-        self.task_count = self.tasks.size // cython.sizeof(Task)
+            self.offer(task)
+        atomic_store(cython.address(self.dividing), False, IN_ORDER)
+        return 0
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def offer(self, task: Task) -> cython.int:
+        extend(cython.address(self.tasks), cython.address(task), cython.sizeof(Task))
+        atomic_add(cython.address(self.task_count), 1, IN_ORDER)
         return 0
 
     @cython.cfunc
@@ -275,11 +326,8 @@ class Batch:
                 with cython.nogil:
                     if claimed < self.task_count and not is_far_ahead(self):
                         work_on_next(self, self.worker)
-                    elif waits < WAITS_BEFORE_SLEEP:
-                        sched_yield()
-                        waits += 1
                     else:
-                        usleep(SLEEP_MICROSECONDS)
+                        waits = pause(waits)
             if self.worker.failed:
                 self.worker.raise_failure()
             PyErr_CheckSignals()
@@ -331,6 +379,7 @@ class Batch:
     def close(self) -> cython.void:
         helper: Helper
         atomic_add(cython.address(self.claimed), self.task_count, IN_ORDER)
+        atomic_store(cython.address(self.dividing), False, IN_ORDER)
         for helper in self.helpers:
             helper.worker.cancelled = True
         for helper in self.helpers:
