@@ -126,3 +126,12 @@ def test_processors_without_wide_vectors_cut_alike(model, model_file, corpus, mo
         corpus(name)[start : start + 3000] for name in ("code", "multilingual") for start in range(0, 10**6, 10**5)
     ]
     assert_same(ours, oracle, [*texts, "a.b\n" * 600, "\n" * 200])
+
+
+def test_the_id_0_twice_is_no_empty_rule():
+    """Whether that pair gets past the filter depends on a random seed, so many tables are tried."""
+    for count in range(20, 80):
+        letters = [chr(0x100 + number) for number in range(count)]
+        merges = [("a", "b"), *pairwise(letters)]
+        vocab = {token: id for id, token in enumerate([*map("".join, merges), "a", "b", *letters])}
+        assert tokcore.Tokenizer(tokcore.models.BPE(vocab, merges)).encode_ids("abab") == [0, 0]

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import cython
 from cython.cimports.cpython.exc import PyErr_CheckSignals
-from cython.cimports.cpython.unicode import PyUnicode_GET_LENGTH
+from cython.cimports.cpython.unicode import PyUnicode_AsUTF8String, PyUnicode_GET_LENGTH
 from cython.cimports.libc.string import memcpy
 from cython.cimports.posix.unistd import usleep
 from cython.cimports.tokcore._kernels.backlog import add_place
@@ -269,9 +269,9 @@ class Batch:
         A string makes the UTF-8 that it is asked for twice over, and keeps it for life. A long one is spared that.
         """
         length: Size = 0
-        if isinstance(text, str) and len(text) > COPY_FROM_CHARS and not text.isascii():
+        if isinstance(text, str) and PyUnicode_GET_LENGTH(text) > COPY_FROM_CHARS and not str.isascii(text):
             with suppress(UnicodeEncodeError):
-                copy: bytes = text.encode()
+                copy: bytes = PyUnicode_AsUTF8String(text)
                 if len(copy) <= MAX_TEXT_BYTES:
                     self.copies.append(copy)
                     part.text, part.is_copy = copy, True

@@ -165,7 +165,7 @@ def answer(merges: "Merges", work: MergeWorkRef) -> cython.void:
         while place == BUCKET_RULES and bucket.count > BUCKET_RULES:
             bucket = next_bucket(merges, bucket)
             place = place_in(bucket, question.pair)
-        if place < BUCKET_RULES:
+        if place < min(bucket.count, BUCKET_RULES):  # an empty place looks like the pair (0, 0)
             note(work, question.at, rule_in(bucket, place))
     work.asked_count = 0
 
