@@ -125,6 +125,7 @@ class Tokenizer(TokenizerCalls):
         derived, key = self._derived, (is_pair, add_special_tokens)
         if "pipeline" not in derived:
             derived.setdefault("pipeline", self._make_pipeline(*derived.get("basis", (self._parts, None))))
+            derived.pop("basis", None)
         if key not in derived:
             processor = self._processor()
             derived[key] = processor, Finisher(processor, None, None, add_special_tokens).template(is_pair)

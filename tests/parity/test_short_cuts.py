@@ -130,8 +130,8 @@ def test_processors_without_wide_vectors_cut_alike(model, model_file, corpus, mo
 
 def test_the_id_0_twice_is_no_empty_rule():
     """Whether that pair gets past the filter depends on a random seed, so many tables are tried."""
-    for count in range(20, 80):
-        letters = [chr(0x100 + number) for number in range(count)]
-        merges = [("a", "b"), *pairwise(letters)]
+    for rng in generators("id 0", 60):
+        letters = [chr(0x100 + number) for number in range(rng.randint(20, 300))]
+        merges = [("a", "b"), *pairwise(rng.sample(letters, len(letters)))]
         vocab = {token: id for id, token in enumerate([*map("".join, merges), "a", "b", *letters])}
         assert tokcore.Tokenizer(tokcore.models.BPE(vocab, merges)).encode_ids("abab") == [0, 0]

@@ -100,7 +100,7 @@ class ModelStep(Step):
     @cython.nogil
     @cython.exceptval(check=False)
     def compute(self, worker: Worker, kind: cython.int, text: Text, length: Size) -> cython.void:
-        if self.postponed(worker, text, length, hash_bytes(text, length), False):
+        if self.postponed(worker, text, length, hash_bytes(text, min(length, LONGEST_POSTPONED)), False):
             self.expect(text, length)
         else:
             self.tokenize(worker, text, length)
