@@ -1,7 +1,8 @@
 """A bounded memory of what short stretches of text encode to, which threads share without locks.
 
 An entry is half a cache line. A key of up to 15 bytes and up to four values lie in the entry itself; anything longer
-is spilled to a buffer. An entry never changes: its writer claims the slot, fills it, and sets the key's high half last.
+is spilled to a buffer. A writer claims the slot, fills it, and sets the key's high half last. After that only a flag
+changes, as long as other threads use the table.
 A full cache starts afresh, which costs nothing per hit and follows text that drifts.
 """
 
@@ -158,7 +159,7 @@ def write_inline(entry: CacheEntryRef, target: Bytes) -> Size:
 @cython.exceptval(check=False)
 def is_full(table: TableRef) -> cython.bint:
     """A table that several threads use waits a little longer, in the hope of growing where it is."""
-    eighths: Size = 4 + (table.users > 1)
+    eighths: Size = 4 + (table.users > 1 and table.slots < table.room)
     return 8 * table.used >= eighths * table.slots or table.spilled_size >= table.room * SPILLED_PER_SLOT
 
 
