@@ -10,6 +10,7 @@ cdef class Batch:
     cdef list helpers, copies
     cdef Buffer parts, tasks
     cdef Size total_chars, total_bytes, task_bytes, most_ahead, task_count, dividing, claimed, next_part, next_task, read
+    cdef Size reserve_tasks(self) except -1
     cdef bint add_helper(self, Size most) except -1
     cdef Size hold(self, object text, PartRef part) except -1
     cdef int divide(self) except -1

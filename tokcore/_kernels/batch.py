@@ -216,25 +216,14 @@ class Batch:
                 max(self.total_chars // threads // TASKS_PER_THREAD, LEAST_TASK_BYTES), MOST_TASK_BYTES
             )
         self.divisible = pipeline.divisible and not traced
-        # Helpers read these while they are filled, so they must not move.
-        most_parts: Size = len(texts) + 4 * self.total_chars // self.task_bytes + 1
-        if not (
-            reserve(cython.address(self.parts), most_parts * cython.sizeof(Part))
-            and reserve(
-                cython.address(self.tasks),
-                ((4 * self.total_chars + most_parts) // self.task_bytes + 1) * cython.sizeof(Task),
-            )
-        ):
-            raise MemoryError
-        self.dividing = True
+        most_parts: Size = self.reserve_tasks()
         self.worker = pipeline.acquire()
         make_room(cython.address(self.worker.cache))  # which is cheaper before the helpers use it
         try:
             if traced:
                 self.collector = pipeline.acquire()
-            while len(self.helpers) < min(
-                threads, most_parts if self.divisible else len(texts)
-            ) - 1 and self.add_helper(cores - 1):
+            threads = min(threads, most_parts if self.divisible else len(texts))
+            while len(self.helpers) < threads - 1 and self.add_helper(cores - 1):
                 pass
             self.divide()
         except BaseException:
@@ -247,6 +236,21 @@ class Batch:
             release(cython.address(cython.cast(TaskRef, self.tasks.data)[index].ids))
         release(cython.address(self.parts))
         release(cython.address(self.tasks))
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def reserve_tasks(self) -> Size:
+        """Helpers read parts and tasks while more are added, so those must not move. Return the most parts."""
+        most_bytes: Size = 4 * self.total_chars
+        most_parts: Size = len(self.texts) + most_bytes // self.task_bytes + 1
+        most_tasks: Size = (most_bytes + most_parts) // self.task_bytes + 1
+        if not (
+            reserve(cython.address(self.parts), most_parts * cython.sizeof(Part))
+            and reserve(cython.address(self.tasks), most_tasks * cython.sizeof(Task))
+        ):
+            raise MemoryError
+        self.dividing = True
+        return most_parts
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
