@@ -29,6 +29,9 @@ from cython.cimports.tokcore._kernels.structs import (
 from cython.cimports.tokcore._kernels.trie import Trie
 from cython.cimports.tokcore._kernels.vocabulary import Vocabulary
 
+# Two Chinese characters and a space, which still come again often enough to be cached as a word.
+SHORT_HAN_WORD = cython.declare(Size, 7)
+
 
 @cython.cclass
 class ModelStep(Step):
@@ -149,7 +152,7 @@ class ModelStep(Step):
     @cython.exceptval(check=False)
     def run(self, worker: Worker, text: Text, length: Size, origins: Origins) -> cython.void:
         """A word needs no entry in the cache if its chunk gets one, unless the word could be a chunk itself."""
-        if self.caches_segments and length > 3 and 0xE4 <= text[length - 3] <= 0xE9:
+        if self.caches_segments and length > SHORT_HAN_WORD and 0xE4 <= text[length - 3] <= 0xE9:
             self.compute(worker, WORD, text, length)  # Chinese, whose segments come again far more often than it does
         elif self.shares_chunks and worker.chunk_length != length and not worker.tracing:
             self.through_cache(worker, CHUNK, text, length)
