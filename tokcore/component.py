@@ -54,7 +54,7 @@ def _write_json(value: Any, json: Memory, line: bytes) -> None:
     """`line` starts a line at the value's indentation, and is empty in compact JSON."""
     if callable(value):
         value(json, line)
-    elif isinstance(value, dict) and any(callable(member) or isinstance(member, dict) for member in value.values()):
+    elif isinstance(value, dict) and value:
         inner, colon = (line + b"  ", b": ") if line else (b"", b":")
         for index, (key, member) in enumerate(value.items()):
             json.write((b"," if index else b"{") + inner + msgspec.json.encode(key) + colon)

@@ -23,13 +23,16 @@ class Cut:
     ALL = 511
 
 
+_KIND_BITS = Cut.ALL.bit_length()
+
+
 def exact(kinds: int) -> int:
     """The same kinds, for a step that looks at the characters next to the cut, which must then reach it unchanged."""
-    return kinds << 9
+    return kinds << _KIND_BITS
 
 
 def of_either_sort(kinds: int) -> int:
-    return (kinds | kinds >> 9) & Cut.ALL
+    return (kinds | kinds >> _KIND_BITS) & Cut.ALL
 
 
 # What a step preserves if it treats each character by itself, and leaves letters letters and spaces spaces.

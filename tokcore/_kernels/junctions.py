@@ -3,6 +3,8 @@
 Chinese clauses, and whole texts under models that do not pre-tokenize, break into short segments that recur and can be
 cached. A byte-level token may end or start inside a character, so each merge is noted by as much of the two characters
 at its junction as its tokens hold. The answer errs only towards "could be joined".
+
+The same pass over the vocabulary fills a filter of whole tokens.
 """
 
 import cython

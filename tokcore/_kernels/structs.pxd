@@ -291,9 +291,9 @@ cdef struct Postponed:
     Size end
     Size text
     U32 length
-    bint may_be_whole  # BPE may take it as one token,
-    U64 hash
-    U32 id  # and finds this, or NO_SYMBOL
+    bint may_be_whole  # BPE may take it as one token
+    U64 hash  # of its text, until BPE puts that of its spelling here
+    U32 id  # of that token, or NO_SYMBOL
 ctypedef Postponed *PostponedRef
 
 # Where in the output a postponed word's ids belong. `end` is the size of those of this gap and all before it.

@@ -40,10 +40,8 @@ def pack_tokens(worker: Worker, first: Size, start: U32, first_word: U32) -> cyt
 def unpack_tokens(worker: Worker, start: U32) -> cython.void:
     """Move packed tokens out of the worker's `out`, to a chunk at `start` in the input."""
     count: Size = worker.out.size // 8
-    size: Size = count * cython.sizeof(Token)
-    if worker.tokens.size + size >= worker.tokens.capacity and not worker.room(cython.address(worker.tokens), size):
-        count = size = 0
-    tokens: TokenRef = cython.cast(TokenRef, worker.tokens.data + worker.tokens.size)
+    tokens: TokenRef = cython.cast(TokenRef, worker.room(cython.address(worker.tokens), count * cython.sizeof(Token)))
+    count = count if tokens else 0
     values: U32s = cython.cast(U32s, worker.out.data)
     word: U32 = worker.word
     index: Size
@@ -53,5 +51,5 @@ def unpack_tokens(worker: Worker, start: U32) -> cython.void:
         end: U32 = start + (place >> FIELD_BITS & FIELD_MASK)
         tokens[index] = Token(values[2 * index], start + (place & FIELD_MASK), end, word - 1, 0, 0)
     worker.word = word
-    worker.tokens.size += size
+    worker.tokens.size += count * cython.sizeof(Token)
     worker.out.size = 0

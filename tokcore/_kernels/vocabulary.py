@@ -37,6 +37,9 @@ from tokcore.errors import FormatError, IdError
 
 MAX_ID = (1 << ID_BITS) - 1
 CHECKED_AT_ONCE = 1 << 14
+# Guesses at the mean size of a token's record: a high one to reserve, and a low one to map at once.
+AMPLE_RECORD_BYTES = 28
+LEAN_RECORD_BYTES = 22
 TENTH_OF_U64 = cython.declare(U64, (2**64 - 1) // 10)
 powers_of_ten = cython.declare(cython.double[309])
 powers_of_ten[:] = [float(f"1e{exponent}") for exponent in range(309)]
@@ -116,8 +119,8 @@ class Vocabulary:
             commas += reader.at[at] == ord(",")
         likely_count: Size = min(commas // 2 if scored else commas, 1 << 20)
         self.lexicon.make_room(likely_count)
-        if reserve(cython.address(self.lexicon.records), 28 * likely_count):
-            prefetch_pages(self.lexicon.records.data, 22 * likely_count)
+        if reserve(cython.address(self.lexicon.records), AMPLE_RECORD_BYTES * likely_count):
+            prefetch_pages(self.lexicon.records.data, LEAN_RECORD_BYTES * likely_count)
         if not reader.take(ord("[") if scored else ord("{")):
             raise FormatError(
                 f"the vocab must be {'a list of tokens with scores' if scored else 'a map of tokens to ids'}"
