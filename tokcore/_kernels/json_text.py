@@ -66,6 +66,21 @@ def copy_plain(source: Text, target: Bytes) -> Size:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
+def write_escape(byte: U8, target: Bytes) -> Size:
+    known: Size = index_in(ESCAPED, byte)
+    memcpy(target, b"\\u00", 4)
+    if known >= 0:
+        target[1] = ESCAPE_LETTERS[known]
+        return 2
+    target[4] = HEX_DIGITS[byte >> 4]
+    target[5] = HEX_DIGITS[byte & 0xF]
+    return 6
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
 def hex_value(digits: Text) -> U32:
     value: U32 = 0
     index: Size
@@ -199,28 +214,18 @@ def open_table(out: BufferRef, opener: Separator, likely_size: Size) -> cython.i
 @cython.cfunc
 @cython.exceptval(-1, check=False)
 def write_string(out: BufferRef, text: Text, length: Size, then: SeparatorRef) -> cython.int:
-    """Needs 16 readable bytes at `text`."""
+    """Needs 16 readable bytes after the text."""
     if out.size + 6 * length + 40 >= out.capacity and not reserve(out, 6 * length + 40):
         raise MemoryError
     target: Bytes = out.data + out.size + 1
     target[-1] = ord('"')
-    copied: Size = min(copy_plain(text, target), length)
-    target += copied
-    at: Size
-    for at in range(copied, length):
-        byte: U8 = text[at]
-        if byte >= ord(" ") and byte != ord('"') and byte != ord("\\"):
-            target[0] = byte
-            target += 1
-        elif index_in(ESCAPED, byte) >= 0:
-            target[0] = ord("\\")
-            target[1] = ESCAPE_LETTERS[index_in(ESCAPED, byte)]
-            target += 2
-        else:
-            memcpy(target, b"\\u00", 4)
-            target[4] = HEX_DIGITS[byte >> 4]
-            target[5] = HEX_DIGITS[byte & 0xF]
-            target += 6
+    plain: Size
+    while (plain := copy_plain(text, target)) < length:
+        escapes: cython.bint = plain < 16
+        target += plain + (write_escape(text[plain], target + plain) if escapes else 0)
+        text += plain + escapes
+        length -= plain + escapes
+    target += length
     target[0] = ord('"')
     end_value(out, target + 1, then)
     return 0

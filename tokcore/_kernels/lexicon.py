@@ -87,7 +87,7 @@ def move_slots(old: U64s, count: Size, slots: U64s, shift: cython.int) -> cython
 class Lexicon:
     """Records lie end to end in the order of insertion. A slot holds half a hash and a record's place.
 
-    16 bytes can be read from the start of any record's text.
+    16 bytes can be read beyond the end of any record's text.
     """
 
     def __cinit__(self) -> None:
