@@ -4,6 +4,7 @@ python -m scripts.compare_calls [REGEX]
 """
 
 import copy
+import pickle
 import random
 import re
 import sys
@@ -11,7 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count, repeat
-from operator import attrgetter, methodcaller
+from operator import attrgetter, call, methodcaller
 from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -27,10 +28,11 @@ Work = Callable[[], object]
 ROUNDS = 4
 NO_SCANNER = r"[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 COLUMNS = ("ids", "tokens", "offsets", "word_ids", "type_ids", "attention_mask", "sequence_ids", "overflowing")
+LOOK_UPS = ("char_to_token", "char_to_word", "word_to_tokens", "word_to_chars", "token_to_chars", "token_to_word")
 
 
-def each(call: Callable[[Any], object], items: Any) -> Work:
-    return lambda: list(map(call, items))
+def each(function: Callable[[Any], object], items: Any) -> Work:
+    return lambda: list(map(function, items))
 
 
 def encoded(tokenizer: Any, then: Callable[[Any], object], texts: list[str]) -> Work:
@@ -39,6 +41,10 @@ def encoded(tokenizer: Any, then: Callable[[Any], object], texts: list[str]) -> 
 
 def streamed(library: Any, tokenizer: Any, ids: list[int]) -> Work:
     return lambda: list(map(partial(library.decoders.DecodeStream().step, tokenizer), ids))
+
+
+def look_up_all(method: str, encoding: Any) -> object:
+    return list(map(getattr(encoding, method), range(len(encoding))))
 
 
 def add_and_encode(tokenizer: Any, tokens: Iterator[str]) -> None:
@@ -52,6 +58,13 @@ def text_calls(library: Any, load: Callable[[], Any], texts: list[str]) -> Itera
         yield f"encode, .{column}", encoded(plain, attrgetter(column), texts)
     for method in ("char_to_token", "word_to_chars", "token_to_chars", "token_to_sequence"):
         yield f"encode, .{method}", encoded(plain, methodcaller(method, 3), texts)
+    encodings = plain.encode_batch(texts)
+    for method in LOOK_UPS:
+        yield f"{method} for each", each(partial(look_up_all, method), encodings)
+    yield "post_process", each(plain.post_process, encodings)
+    yield "Encoding.merge", partial(library.Encoding.merge, encodings * 2)
+    yield "pickle encodings", lambda: pickle.loads(pickle.dumps(encodings))
+    yield "decoder.decode", each(plain.decoder.decode, [encoding.tokens for encoding in encodings])
     yield "encode, .pad", encoded(plain, methodcaller("pad", 64), texts)
     yield "encode, .truncate", encoded(plain, methodcaller("truncate", 8), texts)
     yield "encode, post_process", encoded(plain, plain.post_process, texts)
@@ -100,9 +113,31 @@ def calls(library: Any, model: str) -> Iterator[tuple[str, Work]]:
         "enable_truncation, encode",
         each(lambda n: (tokenizer.enable_truncation(n), tokenizer.encode("hi")), range(8, 99)),
     )
+    yield "enable_truncation", each(tokenizer.enable_truncation, range(8, 999))
+    yield "enable_padding", each(lambda length: tokenizer.enable_padding(length=length), range(999))
+    yield "no_padding", each(methodcaller("no_padding"), [tokenizer] * 999)
+    yield "read the settings", each(attrgetter("truncation", "padding", "encode_special_tokens"), [tokenizer] * 999)
+    yield "num_special_tokens_to_add", each(tokenizer.num_special_tokens_to_add, [False, True] * 500)
+    yield "model.token_to_id", each(tokenizer.model.token_to_id, tokens)
     new_tokens = map("<{}>".format, count())
     for name, source in (("new", new_tokens), ("known", repeat("<0>"))):
         yield f"add_tokens, encode ({name})", each(partial(add_and_encode, tokenizer), [source] * 9)
+    yield from set_up_calls(library, load())
+
+
+def set_up_calls(library: Any, tokenizer: Any) -> Iterator[tuple[str, Work]]:
+    specials = [("a", 1), ("b", 2)]
+    once: dict[str, Work] = {
+        "Tokenizer()": partial(library.Tokenizer, tokenizer.model),
+        "AddedToken()": partial(library.AddedToken, "x"),
+        "BertNormalizer()": library.normalizers.BertNormalizer,
+        "TemplateProcessing()": partial(library.processors.TemplateProcessing, "a $A b", special_tokens=specials),
+        "BpeTrainer()": library.trainers.BpeTrainer,
+        "assign a decoder": partial(setattr, tokenizer, "decoder", tokenizer.decoder),
+        "get_added_tokens_decoder": tokenizer.get_added_tokens_decoder,
+    }
+    for name, work in once.items():
+        yield f"{name} (set-up)", each(call, [work] * 100)
 
 
 def seconds(work: Work) -> float:

@@ -113,10 +113,8 @@ class Component:
 
     def _derive(self, name: Hashable, make: Callable[[], T]) -> T:
         """Return what `make` gives, which is kept until a setting changes."""
-        derived = vars(self).setdefault("_derived", {})
-        if name not in derived:
-            derived[name] = make()
-        value: T = derived[name]
+        derived = self.__dict__.get("_derived") or self.__dict__.setdefault("_derived", {})
+        value: T = derived[name] if name in derived else derived.setdefault(name, make())
         return value
 
     def _changed(self) -> None:

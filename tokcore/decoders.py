@@ -5,7 +5,16 @@ from itertools import groupby
 from math import prod
 from typing import Any, Self
 
-from tokcore._kernels.decoding import Custom, DecodeStream, Respace, Reveal, Substitute, fuse, gather_bytes, run_decoder
+from tokcore._kernels.decoding import (
+    Custom,
+    DecodeStream,
+    Respace,
+    Reveal,
+    Substitute,
+    decode_tokens,
+    fuse,
+    gather_bytes,
+)
 from tokcore.component import Char, Component, Count, Json, Members, Pattern
 from tokcore.errors import FormatError
 from tokcore.pre_tokenizers import MetaspaceSettings
@@ -47,8 +56,12 @@ class Decoder(Component):
     def _stages(self) -> list[Stage]:
         raise NotImplementedError
 
+    def _needed_stages(self) -> list[Stage]:
+        stages = self._stages()
+        return stages[:-1] if stages[-1:] == [fuse] else stages  # the tokens are joined in the end anyway
+
     def decode(self, tokens: Iterable[str]) -> str:
-        return run_decoder(self._stages(), [token.encode() for token in tokens])
+        return decode_tokens(self._derive("stages", self._needed_stages), tokens)
 
 
 class BPEDecoder(Decoder):

@@ -1,56 +1,37 @@
 """All that follows the model: truncation, the post-processor and padding."""
 
-from typing import Annotated, Literal
-
-import msgspec
+from typing import Literal
 
 from tokcore._kernels.columns import IDS, OFFSETS, SEQUENCE_IDS, Columns, merged
-from tokcore._kernels.framing import Padding, Template, Truncation
-from tokcore.component import Id, Json, camel_case, checked, snake_case
-from tokcore.processors import PostProcessor, Trim, trim_offsets
-
-Direction = Literal["left", "right"]
-Strategy = Literal["longest_first", "only_first", "only_second"]
-Length = Annotated[int, msgspec.Meta(ge=0)]
-MAX_PADDING = 1 << 26
-PaddedLength = Annotated[int, msgspec.Meta(ge=0, le=MAX_PADDING)]
+from tokcore._kernels.encoding import trim_offsets
+from tokcore._kernels.framing import Template
+from tokcore._kernels.lengths import Padding, Truncation
+from tokcore.component import Json, camel_case, checked, snake_case
+from tokcore.processors import PostProcessor, Trim
 
 
-class TruncationSettings(msgspec.Struct, frozen=True):
-    max_length: Length
-    stride: Length = 0
-    strategy: Strategy = "longest_first"
-    direction: Direction = "right"
-
-    def to_json(self) -> Json:
-        direction, strategy = camel_case(self.direction), camel_case(self.strategy)
-        return {"direction": direction, "max_length": self.max_length, "strategy": strategy, "stride": self.stride}
-
-    @staticmethod
-    def from_json(data: Json) -> "TruncationSettings":
-        return msgspec.convert({key: snake_case(value) for key, value in data.items()}, TruncationSettings)
+def truncation_to_json(truncation: Truncation) -> Json:
+    settings = truncation.settings()
+    names = {key: camel_case(settings[key]) for key in ("direction", "strategy")}
+    return {key: names.get(key, settings[key]) for key in ("direction", "max_length", "strategy", "stride")}
 
 
-class PaddingSettings(msgspec.Struct, frozen=True):
-    length: PaddedLength | None = None
-    pad_to_multiple_of: PaddedLength | None = None
-    pad_id: Id = 0
-    pad_type_id: Id = 0
-    pad_token: str = "[PAD]"
-    direction: Direction = "right"
+def truncation_from_json(data: Json) -> Truncation:
+    strategy, direction = snake_case(data.get("strategy", "LongestFirst")), snake_case(data.get("direction", "Right"))
+    return Truncation(data.get("max_length"), data.get("stride", 0), strategy, direction)
 
-    def to_json(self) -> Json:
-        strategy = "BatchLongest" if self.length is None else {"Fixed": self.length}
-        rest = {key: getattr(self, key) for key in ("pad_to_multiple_of", "pad_id", "pad_type_id", "pad_token")}
-        return {"strategy": strategy, "direction": camel_case(self.direction), **rest}
 
-    @staticmethod
-    def from_json(data: Json) -> "PaddingSettings":
-        strategy = checked(data.get("strategy"), Literal["BatchLongest"] | dict[Literal["Fixed"], int], "strategy")
-        length = strategy.get("Fixed") if isinstance(strategy, dict) else None
-        return msgspec.convert(
-            data | {"length": length, "direction": snake_case(data.get("direction"))}, PaddingSettings
-        )
+def padding_to_json(padding: Padding) -> Json:
+    settings = padding.settings()
+    length, direction = settings.pop("length"), camel_case(settings.pop("direction"))
+    return {"strategy": "BatchLongest" if length is None else {"Fixed": length}, "direction": direction, **settings}
+
+
+def padding_from_json(data: Json) -> Padding:
+    strategy = checked(data.get("strategy"), Literal["BatchLongest"] | dict[Literal["Fixed"], int], "strategy")
+    length = strategy.get("Fixed") if isinstance(strategy, dict) else None
+    pad = data.get("pad_id", 0), data.get("pad_type_id", 0), data.get("pad_token", "[PAD]")
+    return Padding(length, data.get("pad_to_multiple_of"), *pad, snake_case(data.get("direction")))
 
 
 def _note_trim(part: Columns, add_prefix_space: bool) -> Columns:
@@ -61,19 +42,19 @@ def _note_trim(part: Columns, add_prefix_space: bool) -> Columns:
 
 
 class Finisher:
-    """Needs a processor that nobody will change, since an encoding may call this long after it was made."""
+    """A recipe's needs a processor that nobody will change, since an encoding may call it long after it was made."""
 
     def __init__(
         self,
         processor: PostProcessor | None,
-        truncation: TruncationSettings | None,
-        padding: PaddingSettings | None,
+        truncation: Truncation | None,
+        padding: Padding | None,
         add_special_tokens: bool,
     ) -> None:
         self.processor = processor
         self.add_special_tokens = add_special_tokens
-        self.truncation = Truncation(*msgspec.structs.astuple(truncation)) if truncation else None
-        self.padding = Padding(*msgspec.structs.astuple(padding)) if padding else None
+        self.truncation = truncation
+        self.padding = padding
 
     def __call__(self, sides: list[Columns], padded_length: int | None = None) -> Columns:
         if cut := self.truncation:

@@ -18,7 +18,7 @@ from tokcore._kernels.trie import Trie
 from tokcore._kernels.unigram import UnigramStep, lone_marks, lowest_score
 from tokcore._kernels.vocabulary import Vocabulary
 from tokcore._kernels.word_tokens import Token as Token
-from tokcore._kernels.word_tokens import tokens_of
+from tokcore._kernels.word_tokens import WordCalls
 from tokcore.component import Component, Count, Json, checked, dumped, reading
 from tokcore.cuts import Cut
 from tokcore.errors import FormatError
@@ -42,7 +42,7 @@ def _read_vocab_json(path: PathLike) -> Vocabulary:
         return Vocabulary(msgspec.json.decode(read_bytes(path), type=msgspec.Raw))
 
 
-class Model(Component):
+class Model(WordCalls, Component):
     _vocabulary: Vocabulary
     _cache_slots = MAX_CACHE_SLOTS
     _tables: tuple[str, ...] = ("vocab",)
@@ -136,18 +136,6 @@ class Model(Component):
 
     def __setstate__(self, state: bytes) -> None:
         self._become(self._from_json(model_json(msgspec.json.decode(state, type=dict[str, msgspec.Raw])), 0))
-
-    def tokenize(self, sequence: str) -> list[Token]:
-        """Return the tokens of one word. Their offsets count bytes."""
-        return tokens_of(self._word_pipeline, sequence)
-
-    def token_to_id(self, token: str) -> int | None:
-        id: int | None = self._vocabulary.token_to_id(token)
-        return id
-
-    def id_to_token(self, id: int) -> str | None:
-        token: str | None = self._vocabulary.id_to_token(id)
-        return token
 
     def get_trainer(self) -> Any:
         from tokcore import trainers

@@ -2,25 +2,16 @@
 
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from operator import methodcaller
 from typing import Any, Literal, Self
 
 import msgspec
 
-from tokcore._kernels.columns import OFFSETS, TOKENS, TYPE_IDS, Columns, merged
-from tokcore._kernels.encoding import Encoding, columns_of, encoding_of, trimmed
+from tokcore._kernels.columns import TYPE_IDS, Columns, laid_out, merged, numbered
+from tokcore._kernels.encoding import Encoding, encoding_of, sides_of, trim_offsets
 from tokcore.component import Component, Id, Json, Members, checked
 from tokcore.errors import FormatError
 
 Trim = Callable[[Columns, bool], Columns]
-
-
-def trim_offsets(part: Columns, add_prefix_space: bool) -> Columns:
-    return part.replaced(OFFSETS, trimmed(part.lists[TOKENS], part.lists[OFFSETS], add_prefix_space))
-
-
-def _in_every_window(part: Columns, change: Callable[[Columns], Columns]) -> Columns:
-    return change(part).with_overflowing(list(map(change, part.overflowing))) if part.overflowing else change(part)
 
 
 @lru_cache
@@ -31,8 +22,7 @@ def _special(token: tuple[str, int] | None, type_id: int) -> Columns:
 def _wrapped(
     part: Columns, sequence: int, before: tuple[str, int] | None, after: tuple[str, int], type_id: int
 ) -> Columns:
-    opening, closing = _special(before, type_id), _special(after, type_id)
-    return _in_every_window(part, methodcaller("between", opening, closing, sequence))
+    return part.in_every_window(Columns.between, _special(before, type_id), _special(after, type_id), sequence)
 
 
 class PostProcessor(Component):
@@ -43,18 +33,10 @@ class PostProcessor(Component):
         raise NotImplementedError
 
     def _finish(self, sides: list[Columns], add_special_tokens: bool, trim: Trim = trim_offsets) -> Columns:
-        parts = [
-            side.as_sequence(index)
-            .filled(TYPE_IDS, index)
-            .with_overflowing([window.as_sequence(index) for window in side.overflowing])
-            for index, side in enumerate(sides)
-        ]
-        return merged(self._process(parts, add_special_tokens, trim))
+        return merged(self._process(numbered(sides), add_special_tokens, trim))
 
     def process(self, encoding: Encoding, pair: Encoding | None = None, add_special_tokens: bool = True) -> Encoding:
-        return encoding_of(
-            self._finish([columns_of(side) for side in (encoding, pair) if side is not None], add_special_tokens)
-        )
+        return encoding_of(self._finish(sides_of(encoding, pair), add_special_tokens))
 
 
 class BertProcessing(PostProcessor):
@@ -123,7 +105,7 @@ class RobertaProcessing(PostProcessor):
         parts = _trimmed(self, parts, trim)
         if not add_special_tokens:
             return [part.filled(TYPE_IDS, 0) for part in parts]
-        parts = [_in_every_window(part, methodcaller("filled", TYPE_IDS, 0)) for part in parts]
+        parts = [part.in_every_window(Columns.filled, TYPE_IDS, 0) for part in parts]
         return [
             _wrapped(part, min(index, 1), self.sep if index else self.cls, self.sep, 0)
             for index, part in enumerate(parts)
@@ -133,7 +115,7 @@ class RobertaProcessing(PostProcessor):
 def _trimmed(processor: ByteLevel | RobertaProcessing, parts: list[Columns], trim: Trim) -> list[Columns]:
     if not processor.trim_offsets:
         return parts
-    return [_in_every_window(part, lambda window: trim(window, processor.add_prefix_space)) for part in parts]
+    return [part.in_every_window(trim, processor.add_prefix_space) for part in parts]
 
 
 class _Piece(msgspec.Struct):
@@ -228,32 +210,20 @@ class TemplateProcessing(PostProcessor):
     def num_special_tokens_to_add(self, is_pair: bool) -> int:
         return sum([len(piece) for piece in self._layout(is_pair) if isinstance(piece, Columns)])
 
-    def _layout(self, is_pair: bool) -> list[Columns | _Piece]:
-        """Return each piece of the template: the place of a text, or special tokens."""
+    def _layout(self, is_pair: bool) -> list[Columns | tuple[int, int]]:
+        """Return each piece of the template: special tokens, or a text's sequence and type id."""
+        return self._derive(bool(is_pair), lambda: list(map(self._placed, self._pair if is_pair else self._single)))
 
-        def laid_out(piece: Any) -> Columns | _Piece:
-            if text := piece.get("Sequence"):
-                return text  # type: ignore[no-any-return]
-            special = self._specials[piece["SpecialToken"].id]
-            return Columns.of_specials(special.ids, special.tokens, piece["SpecialToken"].type_id)
-
-        if is_pair:
-            return self._derive("pair", lambda: list(map(laid_out, self._pair)))
-        return self._derive("single", lambda: list(map(laid_out, self._single)))
+    def _placed(self, piece: Any) -> Columns | tuple[int, int]:
+        if text := piece.get("Sequence"):
+            return "AB".index(text.id), text.type_id
+        special = self._specials[piece["SpecialToken"].id]
+        return Columns.of_specials(special.ids, special.tokens, piece["SpecialToken"].type_id)
 
     def _process(self, parts: list[Columns], add_special_tokens: bool, trim: Trim) -> list[Columns]:
         if len(parts) not in (1, 2):
             raise FormatError("A TemplateProcessing must come before any other that adds special tokens.")
-        laid_out = []
-        for piece in self._layout(len(parts) == 2):
-            if isinstance(piece, _Piece):
-                index = "AB".index(piece.id)
-                if index == len(parts):
-                    raise FormatError("The template for a single text uses $B.")
-                laid_out.append(parts[index].filled(TYPE_IDS, piece.type_id).as_sequence(index))
-            elif add_special_tokens:
-                laid_out.append(piece)
-        return laid_out
+        return laid_out(self._layout(len(parts) == 2), parts, add_special_tokens)
 
 
 class Sequence(Members[PostProcessor], PostProcessor):

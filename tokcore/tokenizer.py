@@ -1,4 +1,4 @@
-"""The Tokenizer: its parts, its vocabulary and its files. The calls that encode and decode are in _kernels/calls.py."""
+"""The Tokenizer: its parts, its vocabulary and its files. The calls made for each text are compiled, in its bases."""
 
 from collections.abc import Callable, Hashable, Iterable
 from copy import deepcopy
@@ -10,15 +10,15 @@ from msgspec.structs import asdict, astuple, replace
 from tokcore import tokenizer_file
 from tokcore._kernels.calls import TokenizerCalls
 from tokcore._kernels.decoding import Detokenizer, Respace
-from tokcore._kernels.encoding import Encoding, Recipe, columns_of, encoding_of
+from tokcore._kernels.encoding import Encoding, Recipe, encoding_of, sides_of
 from tokcore._kernels.vocabulary import TokenTable
 from tokcore.added_tokens import AddedToken, AddedVocabulary, Entry, Matching
 from tokcore.component import Component, checked, reading
 from tokcore.counting import WordCounter
 from tokcore.decoders import Decoder
-from tokcore.errors import FormatError, InputTypeError
+from tokcore.errors import InputTypeError
 from tokcore.files import PathLike, read_bytes, replacing
-from tokcore.finishing import Direction, Finisher, PaddingSettings, Strategy, TruncationSettings
+from tokcore.finishing import Finisher
 from tokcore.models import Model
 from tokcore.normalizers import Normalizer
 from tokcore.planning import Step
@@ -27,8 +27,6 @@ from tokcore.processors import PostProcessor
 from tokcore.tokenizer_file import FAMILIES, Parts
 
 T = TypeVar("T")
-
-_PLAIN_TYPES = frozenset((int, str, type(None)))
 
 
 class _Part(Generic[T]):
@@ -73,7 +71,6 @@ class Tokenizer(TokenizerCalls):
     def _start(self, parts: Parts) -> None:
         self._lock = RLock()
         self._parts = parts
-        self._encode_special_tokens = False
         self.model = parts.model
         self._update(**asdict(parts))
 
@@ -90,13 +87,6 @@ class Tokenizer(TokenizerCalls):
             self._derived: dict[Hashable, Any] = {}
             self._forget_vocabulary()
             self._forget()
-
-    def _reframe(self, name: str, settings: object) -> None:
-        """Truncation and padding change often, and need no new pipeline."""
-        with self._lock:
-            if getattr(self._parts, name) != settings:
-                self._parts = replace(self._parts, **{name: settings})
-                self._forget()
 
     def _steps_to_words(self, parts: Parts, added: Matching) -> list[Step]:
         return [
@@ -130,7 +120,7 @@ class Tokenizer(TokenizerCalls):
             processor = self._processor()
             derived[key] = processor, Finisher(processor, None, None, add_special_tokens).template(is_pair)
         processor, template = derived[key]
-        finisher = Finisher(processor, self._parts.truncation, self._parts.padding, add_special_tokens)
+        finisher = Finisher(processor, self._truncation, self._padding, add_special_tokens)
         return Recipe(derived["pipeline"], template.bounded(finisher.truncation, finisher.padding), finisher)
 
     def _make_token_table(self) -> TokenTable:
@@ -139,7 +129,7 @@ class Tokenizer(TokenizerCalls):
 
     def _make_detokenizer(self) -> Detokenizer:
         parts = self._parts
-        stages = parts.decoder._stages() if parts.decoder else [Respace(None)]
+        stages = parts.decoder._needed_stages() if parts.decoder else [Respace(None)]
         return Detokenizer(
             parts.model._vocabulary, parts.added.spellings(parts.normalizer), parts.added.specials, stages
         )
@@ -153,7 +143,8 @@ class Tokenizer(TokenizerCalls):
     def _load(cls, place: str, read: Callable[[], bytes]) -> Self:
         tokenizer = cls.__new__(cls)
         with reading(place):
-            tokenizer._start(tokenizer_file.parse(read()))
+            parts, tokenizer._truncation, tokenizer._padding = tokenizer_file.parse(read())
+            tokenizer._start(parts)
         return tokenizer
 
     @classmethod
@@ -175,16 +166,19 @@ class Tokenizer(TokenizerCalls):
 
         return cls.from_file(download(identifier, "tokenizer.json", revision, token))
 
+    def _serialized(self, pretty: bool) -> memoryview:
+        return tokenizer_file.serialize(self._parts, self._truncation, self._padding, pretty)
+
     def to_str(self, pretty: bool = False) -> str:
-        return str(tokenizer_file.serialize(self._parts, pretty), "utf-8")
+        return str(self._serialized(pretty), "utf-8")
 
     def save(self, path: PathLike, pretty: bool = True) -> None:
         """Write tokenizer.json. The file is replaced whole or not at all."""
         with replacing(path) as file:
-            file.write(tokenizer_file.serialize(self._parts, pretty))
+            file.write(self._serialized(pretty))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        content = bytes(tokenizer_file.serialize(self._parts, False))
+        content = bytes(self._serialized(False))
         return type(self).from_buffer, (content,), (self._encode_special_tokens,)
 
     def __setstate__(self, state: tuple[bool]) -> None:
@@ -193,66 +187,12 @@ class Tokenizer(TokenizerCalls):
     def __repr__(self) -> str:
         return f"Tokenizer({', '.join(f'{name}={getattr(self, name)!r}' for name in ('model', *FAMILIES))})"
 
-    @property
-    def encode_special_tokens(self) -> bool:
-        """Whether special tokens in a text are encoded like any other text."""
-        return self._encode_special_tokens
-
-    @encode_special_tokens.setter
-    def encode_special_tokens(self, value: bool) -> None:
-        if value != self._encode_special_tokens:
-            self._encode_special_tokens = bool(value)
-            self._changed()
-
-    @property
-    def truncation(self) -> dict[str, Any] | None:
-        return asdict(settings) if (settings := self._parts.truncation) else None
-
-    def enable_truncation(
-        self, max_length: int, stride: int = 0, strategy: Strategy = "longest_first", direction: Direction = "right"
-    ) -> None:
-        given = {"max_length": max_length, "stride": stride, "strategy": strategy, "direction": direction}
-        settings = _settings(TruncationSettings, given)
-        if stride and stride > (room := max_length - self.num_special_tokens_to_add(False)) >= 0:
-            raise FormatError(
-                f"The stride, {stride}, must be less than the {room} tokens that max_length leaves for text."
-            )
-        self._reframe("truncation", settings)
-
-    def no_truncation(self) -> None:
-        self._reframe("truncation", None)
-
-    @property
-    def padding(self) -> dict[str, Any] | None:
-        return asdict(settings) if (settings := self._parts.padding) else None
-
-    def enable_padding(
-        self,
-        direction: Direction = "right",
-        pad_id: int = 0,
-        pad_type_id: int = 0,
-        pad_token: str = "[PAD]",
-        length: int | None = None,
-        pad_to_multiple_of: int | None = None,
-    ) -> None:
-        """Pad to `length`, or without one to the longest encoding of a batch."""
-        given = (length, pad_to_multiple_of, pad_id, pad_type_id, pad_token, direction)
-        self._reframe(
-            "padding", _settings(PaddingSettings, dict(zip(PaddingSettings.__struct_fields__, given, strict=True)))
-        )
-
-    def no_padding(self) -> None:
-        self._reframe("padding", None)
-
-    def num_special_tokens_to_add(self, is_pair: bool) -> int:
-        return self.post_processor.num_special_tokens_to_add(is_pair) if self.post_processor else 0
-
     def post_process(
         self, encoding: Encoding, pair: Encoding | None = None, add_special_tokens: bool = True
     ) -> Encoding:
         """Truncate, add special tokens and pad."""
-        finisher = Finisher(self._processor(), self._parts.truncation, self._parts.padding, add_special_tokens)
-        return encoding_of(finisher([columns_of(side) for side in (encoding, pair) if side is not None]))
+        finisher = Finisher(self._parts.post_processor, self._truncation, self._padding, add_special_tokens)
+        return encoding_of(finisher(sides_of(encoding, pair)))
 
     encode_batch_fast = TokenizerCalls.encode_batch  # offsets cost nothing until they are read
     async_encode = _in_thread("encode")
@@ -306,10 +246,3 @@ class Tokenizer(TokenizerCalls):
         from tokcore.training import train_texts
 
         train_texts(self, iterator, trainer, length)
-
-
-def _settings(kind: type[T], given: dict[str, Any]) -> T:
-    if not _PLAIN_TYPES.issuperset(map(type, given.values())):
-        given = {key: value.item() if hasattr(value, "dtype") else value for key, value in given.items()}
-    settings: T = checked(given, kind, "The settings")
-    return settings

@@ -5,11 +5,12 @@ from typing import Any, Literal
 
 import msgspec
 
+from tokcore._kernels.lengths import Padding, Truncation
 from tokcore.added_tokens import AddedVocabulary, Entry
 from tokcore.component import Json, dumped, reading
 from tokcore.decoders import Decoder
 from tokcore.files import check_size
-from tokcore.finishing import PaddingSettings, TruncationSettings
+from tokcore.finishing import padding_from_json, padding_to_json, truncation_from_json, truncation_to_json
 from tokcore.models import Model, model_json
 from tokcore.normalizers import Normalizer
 from tokcore.pre_tokenizers import PreTokenizer
@@ -17,12 +18,10 @@ from tokcore.processors import PostProcessor
 
 
 class Parts(msgspec.Struct, frozen=True):
-    """All that a file says of a tokenizer."""
+    """All that a file says of a tokenizer, but for truncation and padding, which change more often."""
 
     model: Model
     added: AddedVocabulary
-    truncation: TruncationSettings | None = None
-    padding: PaddingSettings | None = None
     normalizer: Normalizer | None = None
     pre_tokenizer: PreTokenizer | None = None
     post_processor: PostProcessor | None = None
@@ -35,7 +34,7 @@ FAMILIES: dict[str, Any] = {
     "post_processor": PostProcessor,
     "decoder": Decoder,
 }
-_READERS = {"truncation": TruncationSettings.from_json, "padding": PaddingSettings.from_json} | {
+_READERS = {"truncation": truncation_from_json, "padding": padding_from_json} | {
     key: family._parse for key, family in FAMILIES.items()
 }
 
@@ -52,7 +51,7 @@ class _File(msgspec.Struct):
     decoder: Json | None = None
 
 
-def parse(content: bytes) -> Parts:
+def parse(content: bytes) -> tuple[Parts, Truncation | None, Padding | None]:
     check_size(len(content))
     file = msgspec.json.decode(content.removeprefix(BOM_UTF8), type=_File)
     parts: dict[str, Any] = {}
@@ -65,15 +64,16 @@ def parse(content: bytes) -> Parts:
     added, _ = AddedVocabulary().extended(file.added_tokens, model._vocabulary)
     with reading("added_tokens"):
         added.spellings(parts["normalizer"])  # a normalizer that fails on them would fail almost every call
-    return Parts(model, added, **parts)
+    truncation, padding = parts.pop("truncation"), parts.pop("padding")
+    return Parts(model, added, **parts), truncation, padding
 
 
-def serialize(parts: Parts, pretty: bool) -> memoryview:
+def serialize(parts: Parts, truncation: Truncation | None, padding: Padding | None, pretty: bool) -> memoryview:
     return dumped(
         {
             "version": "1.0",
-            "truncation": parts.truncation and parts.truncation.to_json(),
-            "padding": parts.padding and parts.padding.to_json(),
+            "truncation": truncation and truncation_to_json(truncation),
+            "padding": padding and padding_to_json(padding),
             "added_tokens": [
                 {"id": id, **msgspec.structs.asdict(entry)} for id, entry in sorted(parts.added.by_id.items())
             ],

@@ -25,6 +25,7 @@ DIFFERENCES = {
     "models.WordLevel({'<unk>': 0}).tokenize('')": [],
     f"t.post_processor = processors.Sequence([{TWO_TEMPLATES}]); t.encode_batch([('a', 'b')])": FormatError,
     "t.enable_truncation(-1)": FormatError,
+    "t.enable_padding(pad_id=2**32)": FormatError,
     "models.BPE({'a': -1}, [])": FormatError,
     "models.WordLevel({'a': 2**24}).token_to_id('a')": FormatError,
     "models.BPE({'a': 2_097_151}, []).token_to_id('a')": FormatError,

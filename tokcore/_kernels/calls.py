@@ -13,6 +13,7 @@ from cython.cimports.tokcore._kernels.ints import int_list
 from cython.cimports.tokcore._kernels.memory import Memory, extend, shrink
 from cython.cimports.tokcore._kernels.pipeline import make_room_for_ids
 from cython.cimports.tokcore._kernels.primitives import PyObject_GC_Track, PyObject_GC_UnTrack
+from cython.cimports.tokcore._kernels.setting_calls import SettingCalls
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import BufferRef, Frame, Size, U32s
 from cython.cimports.tokcore._kernels.vocabulary import TokenTable
@@ -106,21 +107,15 @@ def are_texts(items: tuple) -> cython.bint:  # type: ignore[type-arg]
 
 
 @cython.cclass
-class TokenizerCalls:
+class TokenizerCalls(SettingCalls):
     """A subclass makes recipes and the detokenizer on demand, and calls `_forget` when its settings change."""
 
-    _recipes: list  # type: ignore[type-arg]
     _token_tables: list  # type: ignore[type-arg]
     _detokenizers: list  # type: ignore[type-arg]
 
     def __cinit__(self) -> None:
-        self._recipes = [None] * 4
         self._token_tables = [None]
         self._detokenizers = [None]
-
-    def _forget(self) -> None:
-        """New lists, so that what another thread is still making from the old settings goes into the old ones."""
-        self._recipes = [None] * 4
 
     def _forget_vocabulary(self) -> None:
         self._token_tables = [None]

@@ -4,10 +4,12 @@
 from typing import Any
 
 import cython
+from cython.cimports.cpython.list import PyList_New, PyList_SET_ITEM
+from cython.cimports.cpython.ref import Py_INCREF
+from cython.cimports.tokcore._kernels.lengths import check_stride, is_left
 from cython.cimports.tokcore._kernels.primitives import PyObject_GC_UnTrack
 from cython.cimports.tokcore._kernels.structs import Size
 
-from tokcore._kernels.framing import check_stride
 from tokcore.errors import FormatError
 
 IDS, TYPE_IDS, TOKENS, WORD_IDS, OFFSETS, SPECIAL_TOKENS_MASK, ATTENTION_MASK, SEQUENCE_IDS = range(8)
@@ -21,12 +23,6 @@ def padding_row(pad_id: int, pad_type_id: int, pad_token: str, ranged: bool = Tr
     return pad_id, pad_type_id, pad_token, None, (0, 0), 1, 0, None if ranged else 0
 
 
-def is_left(direction: str) -> bool:
-    if direction not in ("left", "right"):
-        raise FormatError(f'The direction must be "left" or "right", not {direction!r}.')
-    return direction == "left"
-
-
 @cython.cfunc
 def made(lists: list, ranges: dict, overflowing: list) -> "Columns":  # type: ignore[type-arg]
     # None of these can be part of a cycle, and the collector would spend longer on many windows than we do.
@@ -35,37 +31,40 @@ def made(lists: list, ranges: dict, overflowing: list) -> "Columns":  # type: ig
     PyObject_GC_UnTrack(lists)
     columns: Columns = Columns.__new__(Columns)
     columns.lists, columns.ranges, columns.overflowing = lists, ranges, overflowing
+    columns.count = len(lists[0])
     return columns
 
 
 @cython.cfunc
 def column_of_all(parts: list, which: Size, total: Size) -> list:  # type: ignore[type-arg]
-    values: list[Any] = [None] * total
+    values: list[Any] = PyList_New(total)
     at: Size = 0
-    part: Columns
     for part in parts:
-        for value in cython.cast(list, part.lists[which]):
-            values[at] = value
+        for value in cython.cast(list, cython.cast(Columns, part).lists[which]):
+            Py_INCREF(value)
+            PyList_SET_ITEM(values, at, value)
             at += 1
     return values
 
 
 @cython.cfunc
-def end_to_end(parts: list) -> "Columns":  # type: ignore[type-arg]
-    """Join the parts, and leave out what overflows."""
+def end_to_end(parts: list, overflowing: list) -> "Columns":  # type: ignore[type-arg]
+    """Join the parts, and leave out what overflows from them."""
     ranges: dict[int, Span] = {}
     total: Size = 0
+    start: Size
+    end: Size
     part: Columns
     for part in parts:
         for sequence, (start, end) in part.ranges.items():
             ranges[sequence] = start + total, end + total
-        total += len(part.lists[0])
-    lists = [column_of_all(parts, which, total) for which in range(COLUMN_COUNT)]
-    return made(lists, ranges, [])
+        total += part.count
+    return made([column_of_all(parts, which, total) for which in range(COLUMN_COUNT)], ranges, overflowing)
 
 
 @cython.final
 @cython.no_gc
+@cython.freelist(16)
 @cython.cclass
 class Columns:
     """`ranges` says where each sequence lies. If it is empty, everything is sequence 0."""
@@ -73,8 +72,12 @@ class Columns:
     lists = cython.declare(list, visibility="readonly")
     ranges = cython.declare(dict, visibility="readonly")
     overflowing = cython.declare(list, visibility="readonly")
+    count: Size
 
     def __init__(self, lists: list[list[Any]], ranges: dict[int, Span], overflowing: list["Columns"]) -> None:
+        self.count = len(lists[0])
+        if [len(values) for values in lists] != [self.count] * COLUMN_COUNT:
+            raise FormatError("The columns of an encoding must all have the same length.")
         self.lists = lists
         self.ranges = ranges
         self.overflowing = overflowing
@@ -84,7 +87,7 @@ class Columns:
 
     @classmethod
     def empty(cls) -> "Columns":
-        return end_to_end([])
+        return end_to_end([], [])
 
     @classmethod
     def of_text(
@@ -101,14 +104,14 @@ class Columns:
         )
 
     def __len__(self) -> int:
-        return len(self.lists[0])
+        return self.count
 
     def column(self, which: int) -> list[Any]:
         if which != SEQUENCE_IDS:
             return self.lists[which].copy()
-        values: list[int | None] = [None] * len(self)
-        for sequence in range(self.sequence_count()):
-            start, end = self.range_of(sequence)
+        values: list[int | None] = [None] * self.count
+        for sequence in range(len(self.ranges) or 1):
+            start, end = self.ranges.get(sequence, (0, self.count))
             values[start:end] = [sequence] * (end - start)
         return values
 
@@ -118,25 +121,39 @@ class Columns:
         return made(lists, self.ranges, self.overflowing)
 
     def filled(self, which: Size, value: Any) -> "Columns":
-        return self.replaced(which, [value] * len(self))
+        return self.replaced(which, [value] * self.count)
 
     def with_overflowing(self, overflowing: list["Columns"]) -> "Columns":
         return made(self.lists, self.ranges, overflowing)
 
-    def as_sequence(self, sequence: int) -> "Columns":
+    def as_sequence(self, sequence: Any) -> "Columns":
         ranges = self.ranges.copy()
-        ranges[sequence] = 0, len(self)
+        ranges[sequence] = 0, self.count
         return made(self.lists, ranges, self.overflowing)
+
+    @cython.cfunc
+    def as_side(self, sequence: Any, type_id: Any) -> "Columns":
+        """`filled` and `as_sequence` in one, since every processor does both."""
+        lists, ranges = self.lists[:], self.ranges.copy()
+        lists[TYPE_IDS], ranges[sequence] = [type_id] * self.count, (0, self.count)
+        return made(lists, ranges, self.overflowing)
+
+    def in_every_window(self, change: Any, *arguments: Any) -> "Columns":
+        """Call `change` on these tokens, and on each window of those that overflow."""
+        changed: Columns = change(self, *arguments)
+        if not self.overflowing:
+            return changed
+        return changed.with_overflowing([change(window, *arguments) for window in self.overflowing])
 
     def between(self, opening: "Columns", closing: "Columns", sequence: int) -> "Columns":
         """Return these tokens as one sequence between others, with none of them marked as special or as padding."""
-        count: Size = len(self)
+        count: Size = self.count
         text = made([*self.lists[:SPECIAL_TOKENS_MASK], [0] * count, [1] * count], {sequence: (0, count)}, [])
-        return end_to_end([opening, text, closing])
+        return end_to_end([opening, text, closing], [])
 
     def truncated(self, length: int, stride: int, direction: str) -> "Columns":
         """Keep `length` tokens. The rest overflows, in windows that share `stride` tokens with the one before."""
-        total, from_left = len(self), is_left(direction)
+        total, from_left = self.count, is_left(direction)
         if length >= total:
             return self
         if length == 0:
@@ -149,78 +166,81 @@ class Columns:
         return kept.with_overflowing(rest)
 
     def padded(self, length: int, direction: str, pad_id: int, pad_type_id: int, pad_token: str) -> "Columns":
-        missing: Size = length - len(self)
+        missing: Size = length - self.count
         whole: Columns = self
         on_left = is_left(direction)
         if missing > 0:
             row = padding_row(pad_id, pad_type_id, pad_token)
             pads = made([[row[which]] * missing for which in range(COLUMN_COUNT)], {}, [])
-            whole = end_to_end([pads, self] if on_left else [self, pads])
+            whole = end_to_end([pads, self] if on_left else [self, pads], [])
         return whole.with_overflowing(
             [part.padded(length, direction, pad_id, pad_type_id, pad_token) for part in self.overflowing]
         )
 
-    def joined(self, other: "Columns", growing_offsets: bool = False) -> "Columns":
+    def joined(self, other: "Columns", growing_offsets: bool) -> "Columns":
         """Append `other`. What overflows is every other way of taking one window from each."""
         windows = [(left, right) for left in self.overflowing for right in (other, *other.overflowing)]
         windows += [(self, right) for right in other.overflowing]
-        if growing_offsets and len(self):
-            shift = self.lists[OFFSETS][-1][1]
-            other = other.replaced(OFFSETS, [(start + shift, end + shift) for start, end in other.lists[OFFSETS]])
         overflowing = [left.joined(right, growing_offsets) for left, right in windows]
-        return end_to_end([self, other]).with_overflowing(overflowing)
-
-    def sequence_count(self) -> int:
-        return len(self.ranges) or 1
-
-    def range_of(self, sequence: int) -> Span:
-        return self.ranges.get(sequence, (0, len(self)))
-
-    def token_to_sequence(self, token: int) -> int | None:
-        if not self.ranges:
-            return 0 if token <= len(self) else None
-        return next((sequence for sequence, (start, end) in self.ranges.items() if start <= token < end), None)
-
-    def of_token(self, which: int, token: int) -> Any:
-        return self.lists[which][token] if token < len(self) and self.token_to_sequence(token) is not None else None
-
-    def word_to_tokens(self, word: int, sequence: int) -> Span | None:
-        found = []
-        for token in range(*self.range_of(sequence)):
-            if self.lists[WORD_IDS][token] == word:
-                found.append(token)
-            elif (self.lists[WORD_IDS][token] or 0) > word:
-                break
-        return (found[0], found[-1] + 1) if found else None
-
-    def word_to_chars(self, word: int, sequence: int) -> Span | None:
-        tokens = self.word_to_tokens(word, sequence)
-        return tokens and (self.lists[OFFSETS][tokens[0]][0], self.lists[OFFSETS][tokens[1] - 1][1])
-
-    def char_to_token(self, char: int, sequence: int) -> int | None:
-        first, end = self.range_of(sequence)
-        for token, (start, stop) in enumerate(self.lists[OFFSETS][first:end], first):
-            if start <= char < stop:
-                return token
-        return None
+        return end_to_end(in_a_row([self, other], growing_offsets), overflowing)
 
 
-def merged(parts: list[Columns], growing_offsets: bool = False) -> Columns:
+@cython.cfunc
+def in_a_row(parts: list, growing_offsets: cython.bint) -> list:  # type: ignore[type-arg]
+    """With `growing_offsets`, each part's offsets go on from the end of the last token before it."""
+    if not growing_offsets:
+        return parts
+    row = []
+    shift: Any = 0
+    part: Columns
+    for part in parts:
+        if shift:
+            part = part.replaced(OFFSETS, [(start + shift, end + shift) for start, end in part.lists[OFFSETS]])
+        row.append(part)
+        shift = part.lists[OFFSETS][part.count - 1][1] if part.count else shift
+    return row
+
+
+def numbered(sides: list[Columns]) -> list[Columns]:
+    """Mark a text, and its pair if it has one, as sequences 0 and 1."""
+    parts = []
+    side: Columns
+    for index, side in enumerate(sides):
+        side = side.as_side(index, index)
+        side.overflowing = [window.as_sequence(index) for window in side.overflowing]
+        parts.append(side)
+    return parts
+
+
+def laid_out(layout: list[Any], sides: list[Columns], add_special_tokens: cython.bint) -> list[Columns]:
+    """In `layout` are special tokens, and for each text its sequence and its type id."""
+    parts = []
+    for piece in layout:
+        if not isinstance(piece, Columns):
+            sequence, type_id = piece
+            if sequence == len(sides):
+                raise FormatError("The template for a single text uses $B.")
+            side: Columns = sides[sequence]
+            parts.append(side.as_side(sequence, type_id))
+        elif add_special_tokens:
+            parts.append(piece)
+    return parts
+
+
+def merged(parts: list[Columns], growing_offsets: cython.bint = False) -> Columns:
     part: Columns
     if len(parts) == 1:
         return parts[0]
     with_overflow = [index for index, part in enumerate(parts) if part.overflowing]
-    if (
-        growing_offsets
-        or len(with_overflow) > 1
-        or any(window.overflowing for at in with_overflow for window in parts[at].overflowing)
-    ):
-        whole: Columns = end_to_end([])
+    if len(with_overflow) > 1 or [True for at in with_overflow for part in parts[at].overflowing if part.overflowing]:
+        whole: Columns = end_to_end([], [])
         for part in parts:
             whole = whole.joined(part, growing_offsets)
         return whole
     # The usual case, which needs no copy of each window for each part.
     windows = [
-        end_to_end([*parts[:at], window, *parts[at + 1 :]]) for at in with_overflow for window in parts[at].overflowing
+        end_to_end(in_a_row([*parts[:at], window, *parts[at + 1 :]], growing_offsets), [])
+        for at in with_overflow
+        for window in parts[at].overflowing
     ]
-    return end_to_end(parts).with_overflowing(windows)
+    return end_to_end(in_a_row(parts, growing_offsets), windows)

@@ -10,8 +10,9 @@ from typing import Any
 import cython
 from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.cpython.long import PyLong_AsLongAndOverflow
+from cython.cimports.cpython.unicode import PyUnicode_AsUTF8String
 from cython.cimports.libc.stdlib import free
-from cython.cimports.libc.string import memcpy
+from cython.cimports.libc.string import memchr, memcpy
 from cython.cimports.tokcore._kernels.chars import as_str, reveal
 from cython.cimports.tokcore._kernels.lexicon import text_of
 from cython.cimports.tokcore._kernels.memory import as_bytes, extend, release, reserve, zeroed
@@ -71,6 +72,10 @@ class Substitute(Rewrite):
 
     @cython.ccall
     def apply(self, token: bytes, is_first: cython.bint) -> bytes:
+        if self.old and not memchr(
+            cython.cast(Text, token), cython.cast(Text, self.old)[len(self.old) - 1], len(token)
+        ):
+            return token
         new = self.new_in_first if is_first else self.new
         return token.replace(self.old, new) if self.old else token.decode().replace("", new.decode()).encode()
 
@@ -151,6 +156,11 @@ BYTE_TOKENS = {
 }
 
 
+def decode_tokens(stages: list[Any], tokens: Any) -> str:
+    return run_decoder(stages, [PyUnicode_AsUTF8String(token) for token in tokens])
+
+
+@cython.cfunc
 def run_decoder(stages: list[Any], tokens: list[bytes]) -> str:
     for stage in stages:
         if isinstance(stage, Rewrite):
@@ -175,7 +185,7 @@ class Detokenizer:
         while leading < len(stages) and isinstance(stages[leading], Rewrite):
             leading += 1
         self.rewrites = stages[:leading]
-        self.passes = [] if stages[leading:] == [fuse] else stages[leading:]
+        self.passes = stages[leading:]
         self.id_end = max(vocabulary.id_end, max(added, default=-1) + 1)
         self.pieces = cython.cast(PieceRef, zeroed(2 * cython.sizeof(Piece) * self.id_end))
         minds_first: cython.bint = any([rewrite.minds_first for rewrite in self.rewrites])  # noqa: C419

@@ -1,5 +1,6 @@
 from .batch cimport Batch
 from .framing cimport Template
+from .locator cimport Locator
 from .pipeline cimport Pipeline
 from .structs cimport *
 
@@ -17,6 +18,7 @@ cdef class Encoding:
     cdef bytes traced
     cdef Frame frame
     cdef object spelled_out
+    cdef Locator located
     cdef bint edited, asked
     cdef int take_ids(self, BufferRef ids, Size first_count) except -1
     cdef int trace(self, Batch batch) except -1
@@ -24,5 +26,7 @@ cdef class Encoding:
     cdef list column(self, Size which)
     cdef bint overflows(self) except -1
     cdef object columns(self)
+    cdef Locator locator(self)
+    cdef int edit(self, object columns) except -1
 
 cdef Encoding new_encoding(Recipe recipe, object first, object second)

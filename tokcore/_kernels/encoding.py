@@ -12,6 +12,7 @@ from cython.cimports.tokcore._kernels.chars import as_str, char_start, count_cha
 from cython.cimports.tokcore._kernels.framing import Template
 from cython.cimports.tokcore._kernels.ints import int_list, shared_int
 from cython.cimports.tokcore._kernels.lexicon import text_of
+from cython.cimports.tokcore._kernels.locator import Locator
 from cython.cimports.tokcore._kernels.memory import as_bytes, extend, release
 from cython.cimports.tokcore._kernels.model import ModelStep
 from cython.cimports.tokcore._kernels.pipeline import Pipeline
@@ -31,6 +32,7 @@ from cython.cimports.tokcore._kernels.structs import (
 )
 
 from tokcore._kernels import columns as table
+from tokcore.errors import InputTypeError
 
 IDS = cython.declare(Size, table.IDS)
 TYPE_IDS = cython.declare(Size, table.TYPE_IDS)
@@ -79,15 +81,16 @@ def trim(span: Span, text: Text, length: Size, is_first: cython.bint, add_prefix
     return span
 
 
-def trimmed(tokens: list[str], offsets: list[tuple[int, int]], add_prefix_space: cython.bint) -> list[tuple[int, int]]:
+def trim_offsets(part: table.Columns, add_prefix_space: cython.bint) -> table.Columns:
+    tokens: list[Any] = part.lists[TOKENS]
     spans = []
     length: Size = 0
     index: Size
-    for index in range(min(len(tokens), len(offsets))):
+    for index, (start, end) in enumerate(part.lists[OFFSETS]):
         text: Text = utf8_of(tokens[index], cython.address(length))
-        span: Span = trim(Span(offsets[index][0], offsets[index][1]), text, length, index == 0, add_prefix_space)
+        span: Span = trim(Span(start, end), text, length, index == 0, add_prefix_space)
         spans.append(pair_of(span.start, span.end))
-    return spans
+    return part.replaced(OFFSETS, spans)
 
 
 @cython.cfunc
@@ -113,6 +116,12 @@ def pair_of(start: U32, end: U32) -> object:
     if pair is None:
         pair = shared_pairs[place] = new_pair(start, end)
     return pair
+
+
+@cython.cfunc
+@cython.inline
+def if_found(index: Size) -> Any:
+    return shared_int(index) if index >= 0 else None
 
 
 @cython.final
@@ -155,13 +164,26 @@ def trace_text(pipeline: Pipeline, batch: Batch | None, worker: Worker, text: ob
 
 def encoding_of(columns: table.Columns) -> "Encoding":
     encoding: Encoding = Encoding.__new__(Encoding)
-    encoding.spelled_out = columns
-    encoding.edited = True
+    encoding.edit(columns)
     return encoding
 
 
-def columns_of(encoding: "Encoding") -> table.Columns:
-    return encoding.columns()
+def unpickled(*columns: Any) -> "Encoding":
+    return encoding_of(table.Columns(*columns))
+
+
+def sides_of(encoding: Any, pair: Any) -> list[table.Columns]:
+    return columns_of((encoding,) if pair is None else (encoding, pair))
+
+
+@cython.cfunc
+def columns_of(encodings: Any) -> list[Any]:
+    parts = []
+    for encoding in encodings:
+        if not isinstance(encoding, Encoding):
+            raise InputTypeError(f"Expected an Encoding, not {type(encoding).__name__}.")
+        parts.append(cython.cast(Encoding, encoding).columns())
+    return parts
 
 
 @cython.final
@@ -172,8 +194,7 @@ class Encoding:
     """The tokens of a text, or of a pair of texts. Offsets count characters."""
 
     def __init__(self) -> None:
-        self.spelled_out = table.Columns.empty()
-        self.edited = True
+        self.edit(table.Columns.empty())
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
@@ -293,6 +314,21 @@ class Encoding:
             self.spelled_out = self.recipe.finish(sides, self.frame.padded)
         return self.spelled_out
 
+    @cython.cfunc
+    def locator(self) -> Locator:
+        if self.located is None:
+            ranges = (
+                self.spelled_out.ranges if self.edited else self.recipe.template.ranges_in(cython.address(self.frame))
+            )
+            self.located = Locator(self.column(OFFSETS), self.column(WORD_IDS), ranges)
+        return self.located
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def edit(self, columns: Any) -> cython.int:
+        self.spelled_out, self.edited, self.located = columns, True, None
+        return 0
+
     def __len__(self) -> int:
         return len(self.spelled_out) if self.edited else self.frame.padded
 
@@ -301,7 +337,8 @@ class Encoding:
         return f"Encoding(num_tokens={len(self)}, attributes=[{attributes}])"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return encoding_of, (self.columns(),)
+        columns = self.columns()
+        return unpickled, (columns.lists, columns.ranges, columns.overflowing)
 
     @property
     def ids(self) -> list[int]:
@@ -352,7 +389,7 @@ class Encoding:
 
     @property
     def n_sequences(self) -> int:
-        return self.columns().sequence_count()
+        return len(self.spelled_out.ranges if self.edited else self.recipe.template.ranges) or 1
 
     @property
     def overflowing(self) -> list["Encoding"]:
@@ -361,41 +398,43 @@ class Encoding:
         return [encoding_of(part) for part in self.columns().overflowing]
 
     def word_to_tokens(self, word_index: U32, sequence_index: U32 = 0) -> tuple[int, int] | None:
-        return self.columns().word_to_tokens(word_index, sequence_index)
+        tokens: Span = self.locator().tokens_of(word_index, sequence_index)
+        return pair_of(tokens.start, tokens.end) if tokens.end else None
 
     def word_to_chars(self, word_index: U32, sequence_index: U32 = 0) -> tuple[int, int] | None:
-        return self.columns().word_to_chars(word_index, sequence_index)
+        locator: Locator = self.locator()
+        tokens: Span = locator.tokens_of(word_index, sequence_index)
+        return (locator.offsets[tokens.start][0], locator.offsets[tokens.end - 1][1]) if tokens.end else None
 
     def token_to_sequence(self, token_index: U32) -> int | None:
-        return self.columns().token_to_sequence(token_index)
+        return if_found(self.locator().sequence_of(token_index))
 
     def token_to_chars(self, token_index: U32) -> tuple[int, int] | None:
-        return self.columns().of_token(OFFSETS, token_index)
+        locator: Locator = self.locator()
+        is_text: cython.bint = token_index < locator.count and locator.sequence_of(token_index) >= 0
+        return locator.offsets[token_index] if is_text else None
 
     def token_to_word(self, token_index: U32) -> int | None:
-        return self.columns().of_token(WORD_IDS, token_index)
+        return if_found(self.locator().word_of(token_index))
 
     def char_to_token(self, char_pos: U32, sequence_index: U32 = 0) -> int | None:
-        return self.columns().char_to_token(char_pos, sequence_index)
+        return if_found(self.locator().token_at(char_pos, sequence_index))
 
     def char_to_word(self, char_pos: U32, sequence_index: U32 = 0) -> int | None:
-        token = self.char_to_token(char_pos, sequence_index)
-        return None if token is None else self.token_to_word(token)
+        locator: Locator = self.locator()
+        return if_found(locator.word_of(locator.token_at(char_pos, sequence_index)))
 
     def set_sequence_id(self, sequence_id: U32) -> None:
-        self.spelled_out = self.columns().as_sequence(sequence_id)
-        self.edited = True
+        self.edit(self.columns().as_sequence(sequence_id))
 
     def pad(
         self, length: U32, direction: str = "right", pad_id: U32 = 0, pad_type_id: U32 = 0, pad_token: str = "[PAD]"
     ) -> None:
-        self.spelled_out = self.columns().padded(length, direction, pad_id, pad_type_id, pad_token)
-        self.edited = True
+        self.edit(self.columns().padded(length, direction, pad_id, pad_type_id, pad_token))
 
     def truncate(self, max_length: U32, stride: U32 = 0, direction: str = "right") -> None:
-        self.spelled_out = self.columns().truncated(max_length, stride, direction)
-        self.edited = True
+        self.edit(self.columns().truncated(max_length, stride, direction))
 
     @staticmethod
     def merge(encodings: Any, growing_offsets: bool = True) -> "Encoding":
-        return encoding_of(table.merged([columns_of(encoding) for encoding in encodings], growing_offsets))
+        return encoding_of(table.merged(columns_of(encodings), growing_offsets))

@@ -1,16 +1,5 @@
+from .lengths cimport Padding, Truncation
 from .structs cimport *
-
-cdef class Truncation:
-    cdef readonly Size max_length, stride
-    cdef readonly str strategy, direction
-    cdef bint from_left
-    cdef int limit(self, FrameRef frame, bint is_pair, Size reserved) except -1
-
-cdef class Padding:
-    cdef readonly object length, pad_to_multiple_of, pad_id, pad_type_id
-    cdef readonly str pad_token, direction
-    cdef bint on_left
-    cpdef Size target(self, Size longest)
 
 cdef class Template:
     cdef Buffer slots

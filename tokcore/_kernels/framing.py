@@ -1,96 +1,12 @@
-"""What goes round a text's ids: truncation, special tokens and padding."""
+"""What goes round a text's ids: special tokens, within the lengths that truncation and padding allow."""
 
 from array import array
 from typing import Any
 
 import cython
+from cython.cimports.tokcore._kernels.lengths import Padding, Truncation
 from cython.cimports.tokcore._kernels.memory import extend, release, reserve
-from cython.cimports.tokcore._kernels.structs import U32, BufferRef, Frame, FrameRef, Size, U32s
-
-from tokcore.errors import EncodeError
-
-MAX_LENGTH = 1 << 62  # files spell "no limit" as a huge number
-
-
-def check_stride(stride: int, kept: int) -> None:
-    if stride >= kept > 0:
-        raise EncodeError(
-            f"The truncation stride, {stride}, must be less than the {kept} tokens that are left for the text "
-            "once special tokens and its pair are counted. Lower it, or raise max_length."
-        )
-
-
-@cython.final
-@cython.cclass
-class Truncation:
-    def __init__(self, max_length: int, stride: int, strategy: str, direction: str) -> None:
-        self.max_length = min(max_length, MAX_LENGTH)
-        self.stride = min(stride, MAX_LENGTH)
-        self.strategy = strategy
-        self.direction = direction
-        self.from_left = direction == "left"
-
-    @cython.cfunc
-    @cython.exceptval(-1, check=False)
-    def limit(self, frame: FrameRef, is_pair: cython.bint, reserved: Size) -> cython.int:
-        """Lower `frame.kept` to fit. As in tokenizers, nothing is cut if the special tokens alone do not fit."""
-        room: Size = self.max_length - reserved
-        excess: Size = frame.total[0] + frame.total[1] - room
-        side: Size
-        if room < 0 or excess <= 0:
-            return 0
-        if room == 0:
-            frame.kept[0] = frame.kept[1] = 0
-        elif self.strategy == "longest_first":
-            side = frame.total[0] > frame.total[1]  # the shorter one, which keeps up to half
-            frame.kept[side] = min(frame.total[side], room // 2)
-            frame.kept[1 - side] = room - frame.kept[side]
-        else:
-            side = self.strategy == "only_second"
-            if side and not is_pair:
-                raise EncodeError('The truncation strategy is "only_second", but the text has no pair.')
-            if frame.total[side] <= excess:
-                raise EncodeError(f'"{self.strategy}" truncation cannot cut {excess} tokens from {frame.total[side]}.')
-            frame.kept[side] -= excess
-        for side in range(2):
-            if self.stride >= frame.kept[side] < frame.total[side]:
-                check_stride(self.stride, frame.kept[side])
-            frame.start[side] = frame.total[side] - frame.kept[side] if self.from_left else 0
-        return 0
-
-    def kept(self, first: int, second: int | None, reserved: int) -> tuple[int, int]:
-        frame = cython.declare(Frame)
-        frame.total[0] = frame.kept[0] = first
-        frame.total[1] = frame.kept[1] = second or 0
-        self.limit(cython.address(frame), second is not None, reserved)
-        return frame.kept[0], frame.kept[1]
-
-
-@cython.final
-@cython.cclass
-class Padding:
-    def __init__(
-        self,
-        length: int | None,
-        pad_to_multiple_of: int | None,
-        pad_id: int,
-        pad_type_id: int,
-        pad_token: str,
-        direction: str,
-    ) -> None:
-        self.length = length
-        self.pad_to_multiple_of = pad_to_multiple_of
-        self.pad_id = pad_id
-        self.pad_type_id = pad_type_id
-        self.pad_token = pad_token
-        self.direction = direction
-        self.on_left = direction == "left"
-
-    @cython.ccall
-    def target(self, longest: Size) -> Size:
-        length: Size = longest if self.length is None else self.length
-        multiple: Size = self.pad_to_multiple_of or 1
-        return (length + multiple - 1) // multiple * multiple
+from cython.cimports.tokcore._kernels.structs import U32, BufferRef, FrameRef, Size, U32s
 
 
 @cython.final

@@ -202,6 +202,14 @@ cdef struct Frame:
     Size padded
 ctypedef Frame *FrameRef
 
+# A token of an encoding, for look-ups. `word` and `sequence` are -1 for none.
+cdef struct Spot:
+    Size start
+    Size end
+    Size word
+    Size sequence
+ctypedef Spot *SpotRef
+
 # A decoded token's bytes, or if they are many, where they lie and how many.
 cdef struct Piece:
     U8 data[15]

@@ -1,4 +1,4 @@
-"""What `Model.tokenize` returns."""
+"""A model's calls for one word or token, and what `tokenize` returns."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ from cython.cimports.tokcore._kernels.model import ModelStep
 from cython.cimports.tokcore._kernels.pipeline import Pipeline
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import U32, RecordRef, Size, TokenRef
+from cython.cimports.tokcore._kernels.vocabulary import Vocabulary
 
 
 @cython.final
@@ -45,6 +46,7 @@ class Token:
         return f"Token(id={self.id}, value={self.value!r}, offsets={self.offsets})"
 
 
+@cython.cfunc
 def tokens_of(pipeline: Pipeline, word: Any) -> list[Token]:
     worker: Worker = pipeline.acquire()
     try:
@@ -67,3 +69,19 @@ def tokens_of(pipeline: Pipeline, word: Any) -> list[Token]:
     finally:
         worker.finish()
     return tokens
+
+
+class WordCalls:
+    """Compiled, since the call itself is most of the cost."""
+
+    def tokenize(self, sequence: Any) -> list[Token]:
+        """Return the tokens of one word. Their offsets count bytes."""
+        return tokens_of(self._word_pipeline, sequence)
+
+    def token_to_id(self, token: Any) -> int | None:
+        vocabulary: Vocabulary = self._vocabulary
+        return vocabulary.token_to_id(token)
+
+    def id_to_token(self, id: Any) -> str | None:
+        vocabulary: Vocabulary = self._vocabulary
+        return vocabulary.id_to_token(id)
