@@ -31,6 +31,7 @@ from cython.cimports.tokcore._kernels.structs import (
 from cython.cimports.tokcore._kernels.vocabulary import Vocabulary
 
 MIX = cython.declare(U64, 0x9E3779B97F4A7C15)
+MERGES_AHEAD = cython.declare(Size, 16)
 
 
 @cython.cfunc
@@ -139,6 +140,9 @@ class Junctions:
         pairs: MergeRef = cython.cast(MergeRef, merges.pairs.data)
         rank: Size
         for rank in range(merges.count):
+            ahead: MergeRef = pairs + min(rank + MERGES_AHEAD, merges.count - 1)
+            prefetch(edges + ahead.left)
+            prefetch(edges + ahead.right)
             left: Edges = edges[pairs[rank].left]
             right: Edges = edges[pairs[rank].right]
             if left.tail_width and right.head_width:

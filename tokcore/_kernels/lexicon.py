@@ -44,15 +44,25 @@ def record_in(records: Bytes, slot: U64) -> RecordRef:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
+def likely_slot(lexicon: "Lexicon", hashed: U64, index: U64) -> U64:
+    """Return the first slot from `index` on that is empty or has the hash."""
+    while (lexicon.slots[index] ^ hashed) >> 32 and lexicon.slots[index]:
+        index = (index + 1) << lexicon.shift >> lexicon.shift
+    return index
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
 def slot_for(lexicon: "Lexicon", hashed: U64, text: Text, length: Size) -> U64s:
     """Return the slot that holds `text`, or the empty one where it belongs."""
-    index: U64 = hashed >> lexicon.shift
+    index: U64 = likely_slot(lexicon, hashed, hashed >> lexicon.shift)
     while lexicon.slots[index]:
-        if (lexicon.slots[index] ^ hashed) >> 32 == 0:
-            record: RecordRef = record_in(lexicon.records.data, lexicon.slots[index])
-            if record.length == length and memcmp(text_of(record), text, length) == 0:
-                break
-        index = (index + 1) << lexicon.shift >> lexicon.shift
+        record: RecordRef = record_in(lexicon.records.data, lexicon.slots[index])
+        if record.length == length and memcmp(text_of(record), text, length) == 0:
+            break
+        index = likely_slot(lexicon, hashed, (index + 1) << lexicon.shift >> lexicon.shift)
     return lexicon.slots + index
 
 
@@ -137,12 +147,15 @@ class Lexicon:
     @cython.exceptval(check=False)
     def expect(self, hashed: U64, slot_is_loaded: cython.bint) -> cython.void:
         """Start loading what `find` will need: first the slot, and on a second call the record."""
-        slot: U64s = self.slots + (hashed >> self.shift)
-        prefetch(
-            cython.cast(cython.p_void, record_in(self.records.data, slot[0]))
-            if slot_is_loaded
-            else cython.cast(cython.p_void, slot)
-        )
+        index: U64 = hashed >> self.shift
+        if not slot_is_loaded:
+            prefetch(self.slots + index)
+            prefetch(self.slots + index + 2)  # a search may cross into the next cache line, and so may a record
+            return
+        index = likely_slot(self, hashed, index)
+        record: Text = cython.cast(Text, record_in(self.records.data, self.slots[index]))
+        prefetch(record)
+        prefetch(record + RECORD_HEADER + 8)
 
     @cython.cfunc
     @cython.nogil

@@ -352,7 +352,9 @@ class Merges(MergeList):
         rank: Size
         for rank in range(self.count):
             ahead: Merge = merges[min(rank + RULES_AHEAD, self.count - 1)]
-            prefetch(home_of(self, hash_of(pair_of(ahead.left, ahead.right))))
+            hashed: U32 = hash_of(pair_of(ahead.left, ahead.right))
+            prefetch(home_of(self, hashed))
+            prefetch(self.filter + (hashed >> self.filter_shift))
             merge: Merge = merges[rank]
             pair: U64 = pair_of(merge.left, merge.right)
             self.filter[hash_of(pair) >> self.filter_shift] |= filter_bits(pair)
