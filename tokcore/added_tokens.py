@@ -9,7 +9,6 @@ import msgspec
 from tokcore._kernels.added import AddedTokenMatcher, AddedTokens
 from tokcore._kernels.vocabulary import MAX_ID, Vocabulary
 from tokcore.component import checked
-from tokcore.cuts import ONLY_BETWEEN_WORDS
 from tokcore.errors import FormatError
 from tokcore.normalizers import Normalizer
 from tokcore.planning import Step, cutting
@@ -84,15 +83,15 @@ class Matching(msgspec.Struct, frozen=True):
     tokens: Sequence[Any] = (None, None)
     count: int = 0
 
-    def shape(self) -> tuple[bool | None, bool | None]:
+    def shape(self) -> tuple[int | None, int | None]:
         """Return all that the steps depend on."""
         raw, normalized = self.tokens
-        return raw and raw.spans_words, normalized and normalized.spans_words
+        return raw and raw.preserves, normalized and normalized.preserves
 
     def steps(self, normalized: bool) -> list[Step]:
         if (tokens := self.tokens[normalized]) is None:
             return []
-        return [cutting(AddedTokenMatcher(normalized), preserves=0 if tokens.spans_words else ONLY_BETWEEN_WORDS)]
+        return [cutting(AddedTokenMatcher(normalized), preserves=tokens.preserves)]
 
 
 def _spelling(entry: Entry, normalizer: Normalizer | None) -> str:

@@ -6,7 +6,7 @@ A step `separates` at a kind if it always splits there and nothing on one side c
 
 
 class Cut:
-    BETWEEN_WORDS = 1  # before a space between two ASCII letters
+    BETWEEN_WORDS = 1  # before a space between two letters, of a script that is written with spaces
     BEFORE_SPACE = 2  # before a space that is not followed by white space
     AROUND_NEWLINE = 4
     BEFORE_LAST_NEWLINE = 8  # before a line feed that is not followed by white space
@@ -17,10 +17,12 @@ class Cut:
     # The two stay in one word, so the steps before the model only ever preserve this kind.
     BEFORE_LAST_MARK = 128
     AFTER_ANY_LETTER = 256  # as AFTER_LETTER, where the letter is not ASCII
+    BEFORE_HAN_STOP = 512  # between a Chinese character and an ideographic comma or full stop
 
     AT_SPACES = BETWEEN_WORDS | BEFORE_SPACE
     AT_WHITE_SPACE = AT_SPACES | AROUND_NEWLINE
-    ALL = 511
+    FOR_THREADS = BETWEEN_WORDS | BEFORE_HAN_STOP
+    ALL = 1023
 
 
 _KIND_BITS = Cut.ALL.bit_length()
@@ -38,3 +40,4 @@ def of_either_sort(kinds: int) -> int:
 # What a step preserves if it treats each character by itself, and leaves letters letters and spaces spaces.
 CHARWISE = Cut.ALL | exact(Cut.BETWEEN_WORDS)
 ONLY_BETWEEN_WORDS = Cut.BETWEEN_WORDS | exact(Cut.BETWEEN_WORDS)
+ONLY_BEFORE_HAN_STOP = Cut.BEFORE_HAN_STOP | exact(Cut.BEFORE_HAN_STOP)

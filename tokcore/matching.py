@@ -16,7 +16,9 @@ _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _OPENER = r"[^\r\n\p{L}\p{N}]?"
 _UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
 _LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
-_SCANNER_CUTS = Cut.AT_SPACES | Cut.AFTER_LAST_NEWLINE | Cut.AFTER_LETTER | Cut.AFTER_ANY_LETTER | Cut.AFTER_MARKS
+_SCANNER_CUTS = (
+    Cut.FOR_THREADS | Cut.AT_SPACES | Cut.AFTER_LAST_NEWLINE | Cut.AFTER_LETTER | Cut.AFTER_ANY_LETTER | Cut.AFTER_MARKS
+)
 
 
 class Gpt4Pattern(NamedTuple):

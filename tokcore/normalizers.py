@@ -12,7 +12,7 @@ from tokcore._kernels.sinks import WordTracer
 from tokcore._kernels.unicode_forms import UnicodeForm
 from tokcore.char_tables import A_SPACE, NOTHING, PADDED
 from tokcore.component import Component, Json, Members, Pattern, checked
-from tokcore.cuts import CHARWISE, Cut
+from tokcore.cuts import CHARWISE, ONLY_BEFORE_HAN_STOP, Cut
 from tokcore.errors import FormatError
 from tokcore.matching import finder_for
 from tokcore.planning import Step, cutting, plan, words_of
@@ -25,7 +25,7 @@ def _replacing(**replacement_by_set: int) -> Step:
 
 def _normal_form(decomposition: str, composing: bool) -> list[Step]:
     # Punctuation can compose with a mark into something that is none, as = does into ≠.
-    preserves = CHARWISE & ~Cut.AFTER_LETTER if composing else CHARWISE
+    preserves = ONLY_BEFORE_HAN_STOP | (CHARWISE & ~Cut.AFTER_LETTER if composing else CHARWISE)
     return [cutting(UnicodeForm(*char_tables.normal_form(decomposition, composing)), preserves=preserves)]
 
 

@@ -42,8 +42,8 @@ def plan(steps: list[Step], max_cache_slots: int = 0, random: bool = False) -> P
         )
         sees_input = not any(step.rewrites for step in steps[:cache_at])
         steps = [*steps[:cache_at], ChunkCache(Cutter(cache_kinds, steps[-1].mark_ids), sees_input), *steps[cache_at:]]
-    divisible = bool(of_either_sort(kinds) & Cut.BETWEEN_WORDS) and not positional
-    return Pipeline(steps, max_cache_slots, needs_origins, divisible, random)
+    cuts = 0 if positional else of_either_sort(kinds) & Cut.FOR_THREADS
+    return Pipeline(steps, max_cache_slots, needs_origins, cuts, random)
 
 
 def words_of(component: Any, text: str, traced: bool) -> list[tuple[str, int, int]]:

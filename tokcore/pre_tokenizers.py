@@ -10,7 +10,7 @@ from tokcore._kernels.chars import byte_alphabet
 from tokcore._kernels.rewriting import ByteMap, Prefixer, Replacer
 from tokcore._kernels.splitting import CharFinder, LengthFinder, ScriptFinder, Splitter, WordFinder
 from tokcore.component import Char, Component, Json, Members, Pattern, camel_case, snake_case
-from tokcore.cuts import ONLY_BETWEEN_WORDS, Cut
+from tokcore.cuts import ONLY_BEFORE_HAN_STOP, ONLY_BETWEEN_WORDS, Cut
 from tokcore.errors import FormatError
 from tokcore.matching import GPT2_PATTERN, Finder, Regex, finder_for, scanner_cuts
 from tokcore.planning import Step, cutting, words_of
@@ -71,7 +71,7 @@ class PreTokenizer(Component):
 class BertPreTokenizer(PreTokenizer):
     def _steps(self) -> list[Step]:
         words = WordFinder(char_tables.marking(whitespace=1, bert_punctuation=2), alone=True)
-        return _keeping(words, Cut.AT_WHITE_SPACE | Cut.AFTER_LETTER)
+        return _keeping(words, Cut.AT_WHITE_SPACE | Cut.AFTER_LETTER | Cut.BEFORE_HAN_STOP)
 
 
 class ByteLevel(PreTokenizer):
@@ -117,7 +117,7 @@ class Digits(PreTokenizer):
         splitter = Splitter(
             CharFinder(char_tables.marking(numeric=1)), "isolated" if self.individual_digits else "contiguous"
         )
-        return [cutting(splitter, preserves=ONLY_BETWEEN_WORDS)]
+        return [cutting(splitter, preserves=ONLY_BETWEEN_WORDS | ONLY_BEFORE_HAN_STOP)]
 
 
 class FixedLength(PreTokenizer):

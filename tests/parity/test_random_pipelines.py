@@ -17,6 +17,8 @@ STAGES = {
 }
 # Each part is a test of its own, so that one run reports several faults and can use several cores.
 PARTS = range(4)
+# A model that shows where every word ends.
+WORD_ENDS = "models.BPE({f'<0x{n:02X}>': n for n in range(256)}, [], byte_fallback=True, end_of_word_suffix='|')"
 SINGLE_CHARACTERS = "t.pre_tokenizer = pre_tokenizers.FixedLength(1)"
 
 
@@ -140,18 +142,37 @@ def test_encoding_and_decoding(part):
 
 @pytest.mark.parametrize("part", PARTS)
 def test_text_is_cut_only_where_that_changes_nothing(part):
-    """tokcore caches chunks of a text, and shares a long one among threads. This model shows every word's end."""
-    model = "models.BPE({f'<0x{n:02X}>': n for n in range(256)}, [], byte_fallback=True, end_of_word_suffix='|')"
+    """tokcore caches chunks of a text, and shares a long one among threads."""
     for rng in generators(f"cuts {part}", 60):
         added = [components.added_token(rng) for _ in range(rng.random() < 0.3)]
         setup = [Code(f"t.{name} = {{}}", stage(rng, name)) for name in ("normalizer", "pre_tokenizer")]
-        setup = [Code(f"t = Tokenizer({model})"), *setup[rng.random() < 0.2 :]]
+        setup = [Code(f"t = Tokenizer({WORD_ENDS})"), *setup[rng.random() < 0.2 :]]
         twins = Twins(*setup, Call("t.add_tokens", [token for token in added if token.values[0].isascii()]))
         around = [*"aaabAs    \n\n\r.'/<=1", *(token.values[0] for token in added)]
         texts = ["".join(rng.choices(around + rng.sample(FRAGMENTS, 10), k=150)) for _ in range(4)]
         twins.check(Call("ids_only", Code("t"), texts), may_raise=True)
         if rng.random() < 0.05:
             twins.check(Code("ids_only(t, [{} * 150])", " a b ".join(texts)), may_raise=True)
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_text_in_any_script_is_shared_among_threads_only_where_that_changes_nothing(part):
+    for rng in generators(f"parts {part}", 15):
+        setup = [
+            Code(f"t.{name} = {{}}", stage(rng, name)) for name in ("normalizer", "pre_tokenizer") if rng.random() < 0.6
+        ]
+        added = [
+            Call("AddedToken", content, **flags(rng, "single_word", "lstrip", "rstrip", "normalized"))
+            for content in rng.sample(["中", "中。", "、한", "한 한", "한", "я"], rng.choice([0, 0, 1]))
+        ]
+        twins = Twins(
+            Code(f"t = Tokenizer({WORD_ENDS})"),
+            Code("t.pre_tokenizer = pre_tokenizers.ByteLevel(False)"),
+            *setup,
+            Call("t.add_tokens", added),
+        )
+        chars = [*"中中。。、    \n1яй한한\u037aだ\u0301", *rng.sample(FRAGMENTS, 3)]
+        twins.check(Code("ids_only(t, [{} * 60])", "".join(rng.choices(chars, k=301))), may_raise=True)
 
 
 @pytest.mark.parametrize("part", PARTS)

@@ -8,7 +8,7 @@ import tokenizers
 
 import tokcore
 from tests.parity.scale import generators
-from tokcore._kernels import cutter
+from tokcore._kernels import cutter, parting
 
 
 def both(make):
@@ -135,3 +135,13 @@ def test_the_id_0_twice_is_no_empty_rule():
         merges = [("a", "b"), *pairwise(rng.sample(letters, len(letters)))]
         vocab = {token: id for id, token in enumerate([*map("".join, merges), "a", "b", *letters])}
         assert tokcore.Tokenizer(tokcore.models.BPE(vocab, merges)).encode_ids("abab") == [0, 0]
+
+
+@pytest.mark.parametrize("name", ["BertNormalizer", "Lowercase", "NFC", "NFD", "NFKC", "NFKD", "Nmt", "StripAccents"])
+def test_letters_beside_which_threads_cut_are_never_dropped_or_padded(name):
+    normalizer = getattr(tokenizers.normalizers, name)()
+    letters = {chr(code) for code in range(0x110000) if parting.stays_letter(code)}
+    assert set("aяλאبक한") <= letters
+    for letter in letters:
+        normalized = normalizer.normalize_str(letter)
+        assert normalized.split() == [normalized], letter

@@ -12,6 +12,7 @@ from cython.cimports.tokcore._kernels.structs import ID_BITS, U8, U32, Origins, 
 from cython.cimports.tokcore._kernels.trie import Trie
 
 from tokcore import char_tables
+from tokcore.cuts import ONLY_BEFORE_HAN_STOP, ONLY_BETWEEN_WORDS
 
 # A trie value is an id with these above it.
 SINGLE_WORD = cython.declare(U32, 1 << ID_BITS)
@@ -31,7 +32,7 @@ class AddedTokens:
     spaces: CharTable
     opens: U8[256]
     only_opener: cython.int  # the byte that every token starts with, or -1
-    spans_words = cython.declare(cython.bint, visibility="readonly")
+    preserves = cython.declare(cython.int, visibility="readonly")  # the kinds of cut that no token can span
 
     def __init__(self, earlier: Any, tokens: list[tuple[str, int, Any, bool]]) -> None:
         """Add to the `earlier` ones, if any. Each token is (text to match, id, AddedToken, whether to leave it)."""
@@ -42,7 +43,12 @@ class AddedTokens:
         while record:
             self.add(text_of(record), record.length, record.value)
             record = known.after(record)
+        self.preserves = ONLY_BETWEEN_WORDS | ONLY_BEFORE_HAN_STOP if earlier is None else earlier.preserves
         for text, id, token, ignored in tokens:
+            if token.rstrip or " " in text:
+                self.preserves &= ~ONLY_BETWEEN_WORDS
+            if "、" in text or "。" in text:
+                self.preserves &= ~ONLY_BEFORE_HAN_STOP
             encoded: bytes = text.encode()
             flags = SINGLE_WORD * token.single_word | LSTRIP * token.lstrip | RSTRIP * token.rstrip | IGNORED * ignored
             self.add(encoded, len(encoded), id | flags)
@@ -53,7 +59,6 @@ class AddedTokens:
     def add(self, text: Text, length: Size, value: U32) -> cython.int:
         self.only_opener = text[0] if self.lexicon.count == 0 or self.only_opener == text[0] else -1
         self.opens[text[0]] = True
-        self.spans_words |= value & RSTRIP != 0 or memchr(text, ord(" "), length) != cython.NULL
         if value & SINGLE_WORD and self.word_chars is None:
             self.word_chars = char_tables.marking(added_word=1)
         if value & (LSTRIP | RSTRIP) and self.spaces is None:

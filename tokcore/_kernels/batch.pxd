@@ -3,9 +3,10 @@ from .steps cimport Worker
 from .structs cimport *
 
 cdef class Batch:
+    cdef int cuts
     cdef Pipeline pipeline
     cdef tuple texts
-    cdef bint traced, divisible
+    cdef bint traced
     cdef Worker worker, collector
     cdef list helpers, copies
     cdef Buffer parts, tasks

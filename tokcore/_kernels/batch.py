@@ -16,6 +16,7 @@ from cython.cimports.tokcore._kernels.cache import make_room
 from cython.cimports.tokcore._kernels.chars import utf8_of
 from cython.cimports.tokcore._kernels.helpers import Helper, hire
 from cython.cimports.tokcore._kernels.memory import append, extend, release, reserve, shrink
+from cython.cimports.tokcore._kernels.parting import part_length
 from cython.cimports.tokcore._kernels.pipeline import Pipeline
 from cython.cimports.tokcore._kernels.primitives import (
     IN_ORDER,
@@ -29,7 +30,6 @@ from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import (
     MAX_TEXT_BYTES,
     RELEASE_GIL_FROM,
-    U8,
     Buffer,
     BufferRef,
     Part,
@@ -57,26 +57,6 @@ MOVE_BYTES = cython.declare(Size, 1 << 20)
 # A task mostly ends sooner than a sleeping caller would wake.
 WAITS_BEFORE_SLEEP = cython.declare(Size, 500)
 SLEEP_MICROSECONDS = cython.declare(cython.int, 200)
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def is_letter(byte: U8) -> cython.bint:
-    return ord("a") <= byte | 0x20 <= ord("z")
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def part_length(text: Text, length: Size, wanted: Size) -> Size:
-    at: Size
-    for at in range(wanted, length - wanted // 2):
-        if text[at] == ord(" ") and is_letter(text[at - 1]) and is_letter(text[at + 1]):
-            return at
-    return length
 
 
 @cython.cfunc
@@ -215,14 +195,14 @@ class Batch:
             self.task_bytes = min(
                 max(self.total_chars // threads // TASKS_PER_THREAD, LEAST_TASK_BYTES), MOST_TASK_BYTES
             )
-        self.divisible = pipeline.divisible and not traced
+        self.cuts = 0 if traced else pipeline.cuts
         most_parts: Size = self.reserve_tasks()
         self.worker = pipeline.acquire()
         make_room(cython.address(self.worker.cache))  # which is cheaper before the helpers use it
         try:
             if traced:
                 self.collector = pipeline.acquire()
-            threads = min(threads, most_parts if self.divisible else len(texts))
+            threads = min(threads, most_parts if self.cuts else len(texts))
             while len(self.helpers) < threads - 1 and self.add_helper(cores - 1):
                 pass
             self.divide()
@@ -294,7 +274,7 @@ class Batch:
             self.total_bytes += length
             while not part.ends_text:
                 part.text += part.length
-                part.length = part_length(part.text, length, self.task_bytes) if self.divisible else length
+                part.length = part_length(part.text, length, self.task_bytes, self.cuts) if self.cuts else length
                 length -= part.length
                 part.ends_text = length == 0
                 extend(cython.address(self.parts), cython.address(part), cython.sizeof(Part))

@@ -14,7 +14,7 @@ cdef class Pipeline:
     cdef Size step_count
     cdef Size max_cache_slots
     cdef bint needs_origins
-    cdef bint divisible
+    cdef int cuts
     cdef bint random
     cdef bint needs_gil  # then threads gain nothing, and a helper would keep Ctrl-C waiting
     cdef readonly list workers

@@ -78,10 +78,8 @@ def make_room_for_ids(ids: BufferRef, length: Size) -> cython.void:
 @cython.final
 @cython.cclass
 class Pipeline:
-    def __init__(
-        self, steps: list[Step], max_cache_slots: int, needs_origins: bool, divisible: bool, random: bool
-    ) -> None:
-        """`divisible` says that a text may be encoded in parts, cut before a space that is between two letters."""
+    def __init__(self, steps: list[Step], max_cache_slots: int, needs_origins: bool, cuts: int, random: bool) -> None:
+        """`cuts` are the kinds of place at which a text may be cut into parts for threads."""
         step: Step
         for index, step in enumerate(steps):
             step.index = index
@@ -91,7 +89,7 @@ class Pipeline:
         self.step_count = len(steps)
         self.max_cache_slots = max_cache_slots
         self.needs_origins = needs_origins
-        self.divisible = divisible
+        self.cuts = cuts
         self.random = random
         self.needs_gil = any(each.needs_gil for each in steps)
         self.clear_cache()
@@ -102,7 +100,7 @@ class Pipeline:
         other.first, other.last, other.step_count = self.first, self.last, self.step_count
         other.max_cache_slots, other.cache_owner, other.workers = self.max_cache_slots, self.cache_owner, self.workers
         other.needs_origins, other.needs_gil = self.needs_origins, self.needs_gil
-        other.divisible, other.random = self.divisible, self.random
+        other.cuts, other.random = self.cuts, self.random
         other.added = added
         for normalized, tokens in enumerate(added.tokens):
             other.added_tokens[normalized] = cython.cast(cython.p_void, tokens)

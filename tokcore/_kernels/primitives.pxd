@@ -24,6 +24,7 @@ cdef extern from "Python.h":
     bint PyUnicode_IS_COMPACT_ASCII(object text)
     PyObject **PySequence_Fast_ITEMS(object items)
     Py_ssize_t PyNumber_AsSsize_t(object number, PyObject *overflow_error) except? -1
+    bint Py_UNICODE_ISALPHA(uint32_t code) nogil
     void Py_SET_REFCNT(object target, Py_ssize_t count)
     void PyObject_GC_Track(object container)
     void PyObject_GC_UnTrack(object container)
