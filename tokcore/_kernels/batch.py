@@ -173,6 +173,17 @@ def move_tail(source: BufferRef, start: Size, target: BufferRef) -> cython.int:
     return 0
 
 
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def bytes_in(texts: tuple) -> Size:  # type: ignore[type-arg]
+    total: Size = 0
+    length: Size = 0
+    for text in texts:
+        utf8_of(text, cython.address(length))
+        total += length
+    return total
+
+
 @cython.final
 @cython.cclass
 class Batch:
@@ -186,15 +197,16 @@ class Batch:
         self.copies = []  # type: list[bytes]
         for text in texts:
             self.total_chars += PyUnicode_GET_LENGTH(text) if isinstance(text, str) else 0
-        wanted: Size = 1 if pipeline.needs_gil else self.total_chars // BYTES_PER_THREAD
+        size: Size = self.total_chars
+        if size < 2 * BYTES_PER_THREAD <= 4 * size:  # otherwise bytes would not change whether there are helpers
+            size = bytes_in(texts)
+        wanted: Size = 1 if pipeline.needs_gil else size // BYTES_PER_THREAD
         cores: Size = usable_cores() if wanted > 1 else 1
         threads: Size = max(min(wanted, cores), 1)
         self.most_ahead = threads * TASKS_AHEAD_PER_THREAD
         self.task_bytes = MOST_TASK_BYTES
         if threads > 1:
-            self.task_bytes = min(
-                max(self.total_chars // threads // TASKS_PER_THREAD, LEAST_TASK_BYTES), MOST_TASK_BYTES
-            )
+            self.task_bytes = min(max(size // threads // TASKS_PER_THREAD, LEAST_TASK_BYTES), MOST_TASK_BYTES)
         self.cuts = 0 if traced else pipeline.cuts
         most_parts: Size = self.reserve_tasks()
         self.worker = pipeline.acquire()

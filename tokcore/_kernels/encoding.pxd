@@ -22,7 +22,8 @@ cdef class Encoding:
     cdef bint edited, asked
     cdef int take_ids(self, BufferRef ids, Size first_count) except -1
     cdef int trace(self, Batch batch) except -1
-    cdef list side_values(self, Size which, Size side, bint whole)
+    cdef list side_values(self, Size which, Size side)
+    cdef Size put_side(self, list values, Size at, Size which, Size side, bint whole) except -1
     cdef list column(self, Size which)
     cdef bint overflows(self) except -1
     cdef object columns(self)

@@ -11,6 +11,7 @@ from cython.cimports.tokcore._kernels.batch import Batch
 from cython.cimports.tokcore._kernels.chars import as_str, char_start, count_chars, read_char, utf8_of
 from cython.cimports.tokcore._kernels.framing import Template
 from cython.cimports.tokcore._kernels.ints import int_list, shared_int
+from cython.cimports.tokcore._kernels.lengths import Padding
 from cython.cimports.tokcore._kernels.lexicon import text_of
 from cython.cimports.tokcore._kernels.locator import Locator
 from cython.cimports.tokcore._kernels.memory import as_bytes, extend, release
@@ -24,6 +25,7 @@ from cython.cimports.tokcore._kernels.structs import (
     BufferRef,
     RecordRef,
     Size,
+    SizeRef,
     Span,
     Text,
     Token,
@@ -116,6 +118,18 @@ def pair_of(start: U32, end: U32) -> object:
     if pair is None:
         pair = shared_pairs[place] = new_pair(start, end)
     return pair
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def put_copies(values: list, at: Size, value: object, count: Size) -> Size:  # type: ignore[type-arg]
+    """Needs empty places in a new list. Return where the copies end."""
+    index: Size
+    for index in range(at, at + count):
+        Py_INCREF(value)
+        PyList_SET_ITEM(values, index, value)
+    return at + count
 
 
 @cython.cfunc
@@ -243,8 +257,16 @@ class Encoding:
         return 0
 
     @cython.cfunc
-    def side_values(self, which: Size, side: Size, whole: cython.bint) -> list:  # type: ignore[type-arg]
-        """Return a traced column of the text or of its pair: as the model gave it if `whole`, else cut and trimmed."""
+    def side_values(self, which: Size, side: Size) -> list:  # type: ignore[type-arg]
+        """Return a traced column of the text or of its pair, as the model gave it."""
+        values: list[Any] = PyList_New(self.frame.total[side])
+        self.put_side(values, 0, which, side, True)
+        return values
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def put_side(self, values: list, at: Size, which: Size, side: Size, whole: cython.bint) -> Size:  # type: ignore[type-arg]
+        """Put a traced column in a new list, cut and trimmed unless `whole`. Return where it ends."""
         if self.traced is None:
             self.trace(None)
         self.recipe.asked += not self.asked
@@ -256,7 +278,6 @@ class Encoding:
         count: Size = self.frame.total[side] if whole else self.frame.kept[side]
         trims: tuple[Any, ...] = () if whole else self.recipe.template.trims[side]
         model: ModelStep = cython.cast(ModelStep, self.recipe.pipeline.last)
-        values: list[Any] = PyList_New(count)
         index: Size
         for index in range(count):
             if index & 0xFFFF == 0xFFFF:
@@ -277,23 +298,31 @@ class Encoding:
             else:
                 value = shared_int(token.id if which == IDS else token.word)
             Py_INCREF(value)
-            PyList_SET_ITEM(values, index, value)
-        return values
+            PyList_SET_ITEM(values, at + index, value)
+        return at + count
 
     @cython.cfunc
     def column(self, which: Size) -> list:  # type: ignore[type-arg]
         if self.edited:
             return self.spelled_out.column(which)
         template: Template = self.recipe.template
-        pad = None
+        values: list[Any] = PyList_New(self.frame.padded)
+        at: Size = 0
         if self.frame.padded > self.frame.length:
-            padding = template.padding
+            padding: Padding = template.padding
             pad = table.padding_row(padding.pad_id, padding.pad_type_id, padding.pad_token, template.ranged)[which]
-        first = second = None
-        if which in (TOKENS, WORD_IDS, OFFSETS):
-            first = self.side_values(which, 0, False)
-            second = self.side_values(which, 1, False) if template.is_pair else None
-        return template.column(cython.address(self.frame), which, first, second, pad)
+            pads: Size = self.frame.padded - self.frame.length
+            put_copies(values, 0 if padding.on_left else self.frame.length, pad, pads)
+            at = pads if padding.on_left else 0
+        in_slots: list[Any] = template.columns[which]
+        index: Size
+        for index in range(len(in_slots)):
+            side: Size = -1 - cython.cast(SizeRef, template.slots.data)[index]
+            if side >= 0 and which in (TOKENS, WORD_IDS, OFFSETS):
+                at = self.put_side(values, at, which, side, False)
+            else:
+                at = put_copies(values, at, in_slots[index], self.frame.kept[side] if side >= 0 else 1)
+        return values
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
@@ -308,8 +337,8 @@ class Encoding:
         elif self.spelled_out is None:
             sides = []
             for side in range(1 + self.recipe.template.is_pair):
-                ids, tokens = self.side_values(IDS, side, True), self.side_values(TOKENS, side, True)
-                words, offsets = self.side_values(WORD_IDS, side, True), self.side_values(OFFSETS, side, True)
+                ids, tokens = self.side_values(IDS, side), self.side_values(TOKENS, side)
+                words, offsets = self.side_values(WORD_IDS, side), self.side_values(OFFSETS, side)
                 sides.append(table.Columns.of_text(ids, side, tokens, words, offsets))
             self.spelled_out = self.recipe.finish(sides, self.frame.padded)
         return self.spelled_out

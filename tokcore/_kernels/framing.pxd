@@ -15,4 +15,3 @@ cdef class Template:
     cdef int measure(self, FrameRef frame, Size first, Size second) except -1
     cdef int assemble(self, FrameRef frame, U32s ids, BufferRef out) except -1
     cdef dict ranges_in(self, FrameRef frame)
-    cdef list column(self, FrameRef frame, Size which, list first, list second, object pad)

@@ -115,24 +115,3 @@ class Template:
             at += 1 if slot >= 0 else frame.kept[-1 - slot]
             starts.append(at)
         return {sequence: (starts[first], starts[end]) for sequence, (first, end) in self.ranges.items()}
-
-    @cython.cfunc
-    def column(self, frame: FrameRef, which: Size, first: list, second: list, pad: object) -> list:  # type: ignore[type-arg]
-        """Lay out a column. The values of the text and of its pair are given, or if None come from their slots."""
-        if self.plain and first is not None:
-            return first
-        values: list[Any] = []
-        in_slots: list[Any] = self.columns[which]
-        index: Size
-        for index in range(len(in_slots)):
-            slot: Size = cython.cast(cython.p_Py_ssize_t, self.slots.data)[index]
-            if slot >= 0:
-                values.append(in_slots[index])
-            elif first is None:
-                values.extend([in_slots[index]] * frame.kept[-1 - slot])
-            else:
-                values.extend(first if slot == -1 else second)
-        if frame.padded == frame.length:
-            return values
-        pads: list[Any] = [pad] * (frame.padded - frame.length)
-        return pads + values if cython.cast(Padding, self.padding).on_left else values + pads
