@@ -22,6 +22,7 @@ from cython.cimports.tokcore._kernels.primitives import (
     load_few,
     lowest_bit,
     prefetch,
+    prefetch_to_write,
 )
 from cython.cimports.tokcore._kernels.shelf import look_at, new_table, publish, take_newest, try_lock, unlock
 from cython.cimports.tokcore._kernels.structs import (
@@ -180,17 +181,20 @@ def move_entries(old: TableRef, old_slots: Size, new: TableRef) -> cython.void:
         start: Size = max(end - MAX_PROBES - 1, 0) // 256 * 256
         count: Size = 0
         for index in range(start, end):
+            prefetch(old.entries + index - 256)
             is_complete: cython.bint = high_of(old.entries + index) > CLAIMED
             block[count] = old.entries[index]
+            flags_of(block + count)[0] &= ~CROWDED
             count += is_complete
         if old == new:
             memset(old.entries + start, 0, (end - start) * cython.sizeof(CacheEntry))
         for index in range(count):
             home: CacheEntryRef = new.entries + home_of(block[index].key_low, block[index].key_high & ~SPILLED, shift)
-            slot: CacheEntryRef = search(home, block[index])
-            flags_of(block + index)[0] &= ~CROWDED
-            slot[0] = block[index]
-            flags_of(home)[0] |= CROWDED * (slot != home)
+            if home.key_high:
+                search(home, block[index])[0] = block[index]
+                flags_of(home)[0] |= CROWDED
+            else:
+                home[0] = block[index]
         end = start
 
 
@@ -247,11 +251,14 @@ def worth_caching(text: Text, length: Size) -> cython.bint:
 def recall_key(cache: CacheRef, key: CacheEntry, text: Text, length: Size, out: BufferRef) -> cython.bint:
     entry: CacheEntryRef = cache.entries + home_of(key.key_low, key.key_high, cache.shift)
     if not has_key(entry, key.key_low, key.key_high):
-        prefetch(entry + 2)  # where it may be put
+        prefetch(entry + 2)
         if not flags_of(entry)[0] & CROWDED:
+            prefetch_to_write(entry)
+            prefetch_to_write(entry + (high_of(entry) != 0))  # where it is likely to be put
             return False
         entry = search(entry, key)
         if not has_key(entry, key.key_low, key.key_high):
+            prefetch_to_write(entry)
             return False
     if not entry.key_high & SPILLED:
         if out.size + 16 >= out.capacity and not reserve(out, 16):
@@ -287,7 +294,7 @@ def remember(cache: CacheRef, kind: cython.int, text: Text, length: Size, values
     entry: CacheEntry = keyed(kind, text, length)
     home: CacheEntryRef = cache.entries + home_of(entry.key_low, entry.key_high, cache.shift)
     slot: CacheEntryRef = search(home, entry)
-    if slot != home and high_of(home) != CLAIMED:
+    if slot != home and high_of(home) != CLAIMED and not flags_of(home)[0] & CROWDED:
         flags_of(home)[0] |= CROWDED
     if high_of(slot):
         return
