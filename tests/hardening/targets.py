@@ -140,7 +140,7 @@ def files(rng, drawn):
 def tables(rng, drawn):
     """Our reader of vocabularies and merges sees in JSON what the standard library sees."""
     tokens = list(dict.fromkeys([*drawn, *(random_text(rng, ['"', "\\"], 4) for _ in range(6))]))
-    merges = [rng.choices(tokens, k=2) for _ in range(4)]
+    merges = [rng.choices(tokens, k=2) for _ in range(rng.choice([4, 40]))]
     vocab = components.numbered(rng, [*tokens, *map("".join, merges)])
     model = rng.choice(
         [

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import pickle
+import random
 
 import msgspec
 import pytest
@@ -11,6 +12,7 @@ import pytest
 from tests.parity.compare import Twins
 from tests.parity.programs import Call, Code
 from tokcore import Tokenizer, models
+from tokcore.errors import FormatError
 
 VOCAB = {"<unk>": 0, "a": 1, "b": 2, "ab": 3, "##b": 4, "▁": 5, "Ġ": 6, "é": 7, '"\\\n😀': 8}
 BPE = {"type": "BPE", "vocab": VOCAB, "merges": [["a", "b"]], "unk_token": "<unk>"}
@@ -104,6 +106,46 @@ def test_a_bom_or_crlf_changes_nothing(tmp_path, encoding, newline):
         Tokenizer.from_str(contents.decode()),
     ):
         assert json.loads(tokenizer.to_str()) == json.loads(clean)
+
+
+LAYOUTS = [{"separators": (",", ":")}, {}, {"indent": 2}, {"indent": "\t"}, {"indent": 4}, {"indent": 12}]
+
+
+def many_merges(rng):
+    """Tokens of every length up to 40 bytes, of which a few have characters that JSON escapes."""
+    letters = "ab[], é中" * 20 + '"\\\n'
+    tokens = ["".join(rng.choices(letters, k=rng.randint(1, rng.choice([4, 40])))) for _ in range(60)]
+    merges = [list(pair) for pair in dict.fromkeys(tuple(rng.choices(tokens, k=2)) for _ in range(150))]
+    vocab = {token: id for id, token in enumerate(dict.fromkeys([*tokens, *map("".join, merges)]))}
+    return {"type": "BPE", "vocab": vocab, "merges": merges}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS, ids=str)
+@pytest.mark.parametrize("seed", range(5))
+def test_many_merges_are_read_in_any_layout_however_uneven(layout, seed):
+    rng = random.Random(seed)
+    model = many_merges(rng)
+    lines = json.dumps({"model": model}, ensure_ascii=False, **layout).split("\n")
+    document = "".join(line + rng.choices(["\n", "\r\n", " \n", ""], [50, 1, 1, 1])[0] for line in lines)
+    assert json.loads(Tokenizer.from_str(document).to_str())["model"]["merges"] == model["merges"]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS[:3], ids=str)
+@pytest.mark.parametrize(
+    ("fault", "complaint"),
+    [
+        (lambda pair: [*pair, "a"], "not more"),
+        (lambda pair: pair[:1], "expected a string"),
+        (lambda pair: [pair[0], 1], "expected a string"),
+        (lambda pair: [pair[0], "q"], "'q', which is not in the vocab"),
+    ],
+)
+def test_a_fault_among_many_merges_is_named_by_its_place(layout, fault, complaint):
+    model = many_merges(random.Random(0))
+    for place in range(0, len(model["merges"]), 3):
+        merges = [fault(pair) if at == place else pair for at, pair in enumerate(model["merges"])]
+        with pytest.raises(FormatError, match=rf"merges\[{place}\]: .*{complaint}"):
+            Tokenizer.from_str(json.dumps({"model": model | {"merges": merges}}, ensure_ascii=False, **layout))
 
 
 @pytest.mark.parametrize("options", [{}, {"pretty": False}])

@@ -5,8 +5,7 @@ from typing import Any
 import cython
 from cython.cimports.libc.string import memchr
 from cython.cimports.tokcore._kernels.chars import CharTable, char_start, read_char
-from cython.cimports.tokcore._kernels.lexicon import Lexicon, text_of
-from cython.cimports.tokcore._kernels.memory import hash_bytes
+from cython.cimports.tokcore._kernels.lexicon import Lexicon, hash_bytes, text_of
 from cython.cimports.tokcore._kernels.steps import Step, Worker
 from cython.cimports.tokcore._kernels.structs import ID_BITS, U8, U32, Origins, RecordRef, Size, Text, TrieCursor
 from cython.cimports.tokcore._kernels.trie import Trie

@@ -5,7 +5,7 @@ from cython.cimports.libc.string import memcpy
 from cython.cimports.tokcore._kernels.cache import expect_chunks, recall_chunks
 from cython.cimports.tokcore._kernels.chars import disguise
 from cython.cimports.tokcore._kernels.junctions import Junctions
-from cython.cimports.tokcore._kernels.memory import hash_bytes
+from cython.cimports.tokcore._kernels.lexicon import hash_bytes
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import (
     LONGEST_KEY,

@@ -5,9 +5,12 @@ cdef class JsonReader:
     cdef Py_buffer view
     cdef Text at, end
     cdef Buffer text
+    cdef Separator gaps[3]
     cdef int peek(self) noexcept
     cdef bint take(self, int byte) noexcept
     cdef Size read_string(self) except -1
+    cdef bint read_pair(self, Text start, SizeRef ends) except -1
+    cdef Size read_pairs_alike(self, SizeRef ends, Size most) except -1
     cdef int read_escape(self) except -1
     cdef Size read_word(self) except -1
 

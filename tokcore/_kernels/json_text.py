@@ -11,11 +11,31 @@ from cython.cimports.cpython.buffer import PyBUF_SIMPLE, PyBuffer_Release, PyObj
 from cython.cimports.libc.string import memcpy
 from cython.cimports.tokcore._kernels.chars import as_str, write_char
 from cython.cimports.tokcore._kernels.memory import extend, release, reserve
-from cython.cimports.tokcore._kernels.primitives import load64, lowest_bit, prefetch_pages, store64
-from cython.cimports.tokcore._kernels.structs import U8, U32, U64, BufferRef, Bytes, Separator, SeparatorRef, Size, Text
+from cython.cimports.tokcore._kernels.primitives import (
+    load64,
+    load_first,
+    lowest_bit,
+    prefetch,
+    prefetch_pages,
+    store64,
+)
+from cython.cimports.tokcore._kernels.structs import (
+    U8,
+    U32,
+    U64,
+    BufferRef,
+    Bytes,
+    Separator,
+    SeparatorRef,
+    Size,
+    SizeRef,
+    Text,
+)
 
 from tokcore.errors import FormatError
 
+# The most that `read_pairs_alike` looks at for one pair: three gaps and two short strings.
+PAIR_BYTES = cython.declare(Size, 5 * 32)
 EIGHT_SPACES = cython.declare(U64, 0x2020202020202020)
 EACH_BYTE = cython.declare(U64, 0x0101010101010101)
 ESCAPED = cython.declare(Text, b'"\\/\b\f\n\r\t')
@@ -89,6 +109,40 @@ def hex_value(digits: Text) -> U32:
     return value
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def note_gap(gap: SeparatorRef, start: Text, end: Text) -> cython.void:
+    gap.size = end - start if end - start <= cython.sizeof(gap.data) else 0
+    memcpy(gap.data, start, gap.size)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def pass_gap(gap: SeparatorRef, at: Text) -> Text:
+    """Return where the gap ends, or NULL if other bytes are at `at`."""
+    differences: U64 = gap.size == 0
+    index: Size
+    for index in range(0, 32, 8):
+        differences |= load_first(at + index, gap.size - index) ^ load_first(gap.data + index, gap.size - index)
+    if differences:
+        return cython.NULL
+    return at + gap.size
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def copy_short(source: Text, target: Bytes) -> Size:
+    """`copy_plain`, for up to 32 bytes."""
+    count: Size = copy_plain(source, target)
+    return count if count < 16 else 16 + copy_plain(source + 16, target + 16)
+
+
 @cython.final
 @cython.cclass
 class JsonReader:
@@ -147,6 +201,45 @@ class JsonReader:
             if self.at == self.end or at[0] == ord('"'):
                 return self.text.size - before
             self.read_escape()
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def read_pair(self, start: Text, ends: SizeRef) -> cython.bint:
+        """Read the two strings after a "[", and set their `ends` in `text`. Return whether the list ends there.
+
+        The gaps before them (from `start` on), between them and after them are noted, with their quotation marks.
+        """
+        side: Size
+        for side in range(2):
+            self.peek()
+            note_gap(self.gaps + side, start, min(self.at + 1, self.end))
+            self.read_string()
+            ends[side], start = self.text.size, self.at - 1
+        is_pair: cython.bint = self.take(ord("]"))
+        note_gap(self.gaps + 2, start, self.at)
+        return is_pair
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def read_pairs_alike(self, ends: SizeRef, most: Size) -> Size:
+        """Read up to `most` more pairs, while they have the last one's gaps and short strings with no escapes."""
+        if not reserve(cython.address(self.text), most * PAIR_BYTES):
+            raise MemoryError
+        text: Bytes = self.text.data
+        count: Size = 0
+        at: Text
+        while count < most and self.end - self.at >= PAIR_BYTES and (at := pass_gap(self.gaps, self.at)):
+            middle: Size = self.text.size + copy_short(at, text + self.text.size)
+            if not (at := pass_gap(self.gaps + 1, at + middle - self.text.size)):
+                break
+            end: Size = middle + copy_short(at, text + middle)
+            if not (at := pass_gap(self.gaps + 2, at + end - middle)):
+                break
+            ends[2 * count], ends[2 * count + 1] = middle, end
+            self.at, self.text.size = at, end
+            prefetch(at + 8 * PAIR_BYTES)
+            count += 1
+        return count
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)

@@ -10,8 +10,8 @@ The same pass over the vocabulary fills a filter of whole tokens.
 import cython
 from cython.cimports.libc.stdlib import free
 from cython.cimports.tokcore._kernels.chars import char_start, read_char, reveal
-from cython.cimports.tokcore._kernels.lexicon import text_of
-from cython.cimports.tokcore._kernels.memory import hash_bytes, zeroed
+from cython.cimports.tokcore._kernels.lexicon import hash_bytes, text_of
+from cython.cimports.tokcore._kernels.memory import zeroed
 from cython.cimports.tokcore._kernels.merges import Merges
 from cython.cimports.tokcore._kernels.primitives import load32, load_few, lowest_bit, prefetch
 from cython.cimports.tokcore._kernels.structs import (

@@ -10,11 +10,61 @@ from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memcmp, memcpy
 from cython.cimports.tokcore._kernels.chars import as_str
-from cython.cimports.tokcore._kernels.memory import allocate_table, hash_bytes, release, reserve, zeroed
-from cython.cimports.tokcore._kernels.primitives import prefetch
-from cython.cimports.tokcore._kernels.structs import RECORD_HEADER, U64, Bytes, RecordRef, Size, Text, U64s
+from cython.cimports.tokcore._kernels.memory import allocate_table, hash_seed, release, reserve, zeroed
+from cython.cimports.tokcore._kernels.primitives import load64, load_few, load_first, prefetch
+from cython.cimports.tokcore._kernels.structs import (
+    RECORD_HEADER,
+    U64,
+    Bytes,
+    RecordRef,
+    RecordRefs,
+    Size,
+    SizeRef,
+    Text,
+    U64s,
+)
 
 SLOTS_AT_ONCE = cython.declare(Size, 1 << 18)
+GOLDEN_RATIO = cython.declare(U64, 0x9E3779B97F4A7C15)
+SEED = cython.declare(U64, hash_seed())
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def mix_in(mixed: U64, low: U64, high: U64) -> U64:
+    mixed = (mixed ^ low) * GOLDEN_RATIO
+    mixed = (mixed ^ mixed >> 29 ^ high) * GOLDEN_RATIO
+    return mixed ^ mixed >> 29
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def hash_of(text: Text, length: Size, is_padded: cython.bint) -> U64:
+    """If 16 bytes can be read beyond the text, most lengths take no branch, which would be mispredicted."""
+    mixed: U64 = length * GOLDEN_RATIO + SEED
+    while length > 16:
+        mixed = mix_in(mixed, load64(text), load64(text + 8))
+        text += 16
+        length -= 16
+    if is_padded:
+        mixed = mix_in(mixed, load_first(text, length), load_first(text + 8, length - 8))
+    elif length > 8:
+        mixed = mix_in(mixed, load64(text), load64(text + length - 8) >> 8 * (16 - length))
+    else:
+        mixed = mix_in(mixed, load_few(text, length), 0)
+    return mixed * GOLDEN_RATIO
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def hash_bytes(text: Text, length: Size) -> U64:
+    """The high bits are the best mixed."""
+    return hash_of(text, length, False)
 
 
 @cython.cfunc
@@ -22,6 +72,25 @@ SLOTS_AT_ONCE = cython.declare(Size, 1 << 18)
 @cython.exceptval(check=False)
 def text_of(record: RecordRef) -> Text:
     return cython.cast(Text, record) + RECORD_HEADER
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def is_text_of(record: RecordRef, text: Text, length: Size) -> cython.bint:
+    """Needs 16 readable bytes beyond the text."""
+    if record.length != length or length > 16:
+        return record.length == length and memcmp(text_of(record), text, length) == 0
+    low: U64 = load_first(text_of(record), length) ^ load_first(text, length)
+    return low | load_first(text_of(record) + 8, length - 8) ^ load_first(text + 8, length - 8) == 0
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def holds(record: RecordRef, text: Text, length: Size) -> cython.bint:
+    return is_text_of(record, text, length)
 
 
 @cython.cfunc
@@ -145,17 +214,18 @@ class Lexicon:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def expect(self, hashed: U64, slot_is_loaded: cython.bint) -> cython.void:
-        """Start loading what `find` will need: first the slot, and on a second call the record."""
+    def expect(self, hashed: U64, slot_is_loaded: cython.bint) -> RecordRef:
+        """Start loading what `find` will need: first the slot, and on a second call the likely record, or NULL."""
         index: U64 = hashed >> self.shift
         if not slot_is_loaded:
             prefetch(self.slots + index)
             prefetch(self.slots + index + 2)  # a search may cross into the next cache line, and so may a record
-            return
-        index = likely_slot(self, hashed, index)
-        record: Text = cython.cast(Text, record_in(self.records.data, self.slots[index]))
+            return cython.NULL
+        slot: U64 = self.slots[likely_slot(self, hashed, index)]
+        record: RecordRef = record_in(self.records.data, slot)
         prefetch(record)
-        prefetch(record + RECORD_HEADER + 8)
+        prefetch(text_of(record) + 8)
+        return record if slot else cython.NULL
 
     @cython.cfunc
     @cython.nogil
@@ -163,6 +233,22 @@ class Lexicon:
     def find(self, hashed: U64, text: Text, length: Size) -> RecordRef:
         slot: U64 = slot_for(self, hashed, text, length)[0]
         return record_in(self.records.data, slot) if slot else cython.NULL
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def find_all(self, texts: Text, bounds: SizeRef, count: Size, found: RecordRefs) -> cython.void:
+        """`find` each texts[bounds[i]:bounds[i + 1]], in step. Needs up to 64, and 16 readable bytes beyond them."""
+        hashes = cython.declare(U64[64])
+        at: Size
+        for at in range(count):
+            hashes[at] = hash_of(texts + bounds[at], bounds[at + 1] - bounds[at], True)
+            self.expect(hashes[at], False)
+        for at in range(count):
+            found[at] = self.expect(hashes[at], True)
+        for at in range(count):
+            if not (found[at] and is_text_of(found[at], texts + bounds[at], bounds[at + 1] - bounds[at])):
+                found[at] = self.find(hashes[at], texts + bounds[at], bounds[at + 1] - bounds[at])
 
     @cython.cfunc
     @cython.nogil

@@ -10,7 +10,6 @@ cdef void *allocate_lines(Size size) noexcept nogil
 cdef void clear_table(void *table, Size size) noexcept nogil
 cdef void *allocate_table(Size size) noexcept nogil
 cdef U64 hash_seed() noexcept nogil
-cdef U64 hash_bytes(Text data, Size size) noexcept nogil
 cdef bytes as_bytes(const void *data, Size size)
 
 cdef class Memory:

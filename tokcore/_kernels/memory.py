@@ -1,4 +1,4 @@
-"""Growable buffers, tables and hashing."""
+"""Growable buffers, and tables."""
 
 import os
 
@@ -10,14 +10,11 @@ from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.posix.stdlib import posix_memalign
 from cython.cimports.tokcore._kernels.primitives import (
     discard_pages,
-    load64,
-    load_few,
     prefetch_pages,
     remap,
 )
-from cython.cimports.tokcore._kernels.structs import U64, BufferRef, Bytes, Size, Text, ViewRef
+from cython.cimports.tokcore._kernels.structs import U64, BufferRef, Bytes, Size, ViewRef
 
-GOLDEN_RATIO = cython.declare(U64, 0x9E3779B97F4A7C15)
 # Unknown to whoever made a file, who could otherwise fill it with keys that collide.
 SEED = cython.declare(U64, int.from_bytes(os.urandom(8)))
 CACHE_LINE = cython.declare(Size, 64)
@@ -179,21 +176,6 @@ def zeroed(size: Size) -> cython.p_void:
 @cython.exceptval(check=False)
 def hash_seed() -> U64:
     return SEED
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def hash_bytes(data: Text, size: Size) -> U64:
-    """Hash any bytes. The high bits are the best mixed."""
-    mixed: U64 = size * GOLDEN_RATIO + SEED
-    at: Size = 0
-    while at + 8 < size:
-        mixed = (mixed ^ load64(data + at)) * GOLDEN_RATIO
-        mixed ^= mixed >> 29
-        at += 8
-    mixed = (mixed ^ (load64(data + size - 8) if size >= 8 else load_few(data, size))) * GOLDEN_RATIO
-    return (mixed ^ mixed >> 29) * GOLDEN_RATIO
 
 
 @cython.cfunc

@@ -7,14 +7,13 @@ import cython
 from cython.cimports.libc.string import memchr, memcmp, memmove
 from cython.cimports.tokcore._kernels.chars import as_str
 from cython.cimports.tokcore._kernels.json_text import JsonReader, PairLayout, write_string
-from cython.cimports.tokcore._kernels.lexicon import text_of
-from cython.cimports.tokcore._kernels.memory import Memory, extend, hash_bytes, release
+from cython.cimports.tokcore._kernels.lexicon import Lexicon, hash_bytes, holds, text_of
+from cython.cimports.tokcore._kernels.memory import Memory, extend, release, reserve
 from cython.cimports.tokcore._kernels.primitives import prefetch
 from cython.cimports.tokcore._kernels.structs import (
     NO_RANK,
     NO_SYMBOL,
     U32,
-    U64,
     BufferRef,
     Bytes,
     Merge,
@@ -22,6 +21,7 @@ from cython.cimports.tokcore._kernels.structs import (
     RecordRef,
     SeparatorRef,
     Size,
+    SizeRef,
     Text,
 )
 from cython.cimports.tokcore._kernels.vocabulary import Vocabulary
@@ -34,6 +34,36 @@ READ_AHEAD = cython.declare(Size, 32)
 
 class LearnedMerges(list[tuple[int, int, int]]):
     """The ids of each merge's two sides and of its product, from a trainer that has no need to spell them."""
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(0, check=True)
+def id_in_merge(record: RecordRef, text: Text, length: Size) -> U32:
+    if record == cython.NULL:
+        raise FormatError(
+            f"the merge uses {as_str(text, length)!r}, which is not in the vocab. "
+            "Check that both come from the same model."
+        )
+    return record.value
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def split_merge(reader: JsonReader, ends: SizeRef) -> cython.bint:
+    """Read "a b" as two tokens, and set their `ends`. Return False for a header."""
+    length: Size = reader.read_string()
+    text: Bytes = reader.text.data + reader.text.size - length
+    if length >= 8 and memcmp(text, b"#version", 8) == 0:
+        reader.text.size -= length
+        return False
+    space: Bytes = cython.cast(Bytes, memchr(text, ord(" "), length))
+    if space == cython.NULL or memchr(space + 1, ord(" "), text + length - space - 1):
+        raise FormatError(f"{as_str(text, length)!r} is not two tokens with one space between them")
+    memmove(space, space + 1, text + length - space - 1)
+    reader.text.size -= 1
+    ends[0], ends[1] = space - reader.text.data, reader.text.size
+    return True
 
 
 @cython.cclass
@@ -57,8 +87,8 @@ class MergeList:
         if not reader.take(ord("[")):
             raise FormatError("the merges must be a list")
         try:
-            while reader.peek() != ord("]"):
-                self.read_some(reader, prefix_length)
+            while self.read_some(reader, prefix_length):
+                pass
         except FormatError as error:
             raise FormatError(f"{place_of(self.place)}: {error}") from None
 
@@ -67,87 +97,66 @@ class MergeList:
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
-    def read_some(self, reader: JsonReader, prefix_length: Size) -> cython.int:
+    def read_some(self, reader: JsonReader, prefix_length: Size) -> cython.bint:
+        """Return whether anything was left to read."""
         bounds = cython.declare(Size[2 * 32 + 1])
-        hashes = cython.declare(U64[2 * 32])
-        places = cython.declare(Size[32])
-        count: Size = 0
+        sides = cython.declare(RecordRef[2 * 32])
         bounds[0] = reader.text.size = 0
-        while count < READ_AHEAD and reader.peek() != ord("]"):
-            middle: Size = self.read_pair(reader)
-            if middle:
-                places[count] = self.place
-                bounds[2 * count + 1], bounds[2 * count + 2] = middle - 1, reader.text.size
-                count += 1
-            self.place += 1
-        text: Bytes = reader.text.data
-        at: Size
-        for at in range(2 * count):
-            hashes[at] = hash_bytes(text + bounds[at], bounds[at + 1] - bounds[at])
-            self.vocabulary.lexicon.expect(hashes[at], False)
-        for at in range(2 * count):
-            self.vocabulary.lexicon.expect(hashes[at], True)
+        first: Size = self.place
+        count: Size = 0
+        more: Size
+        while count < READ_AHEAD and (more := self.read_next(reader, bounds + 2 * count + 1, READ_AHEAD - count)):
+            count += more
+        if not (
+            reserve(cython.address(reader.text), 16)
+            and reserve(cython.address(self.pairs), count * cython.sizeof(Merge))
+        ):
+            raise MemoryError
+        self.vocabulary.lexicon.find_all(reader.text.data, bounds, 2 * count, sides)
         next_place: Size = self.place
+        at: Size
         for at in range(count):
-            self.place = places[at]
-            left: Bytes = text + bounds[2 * at]
-            right: Bytes = text + bounds[2 * at + 1]
+            self.place = first + at
+            left: Bytes = reader.text.data + bounds[2 * at]
+            right: Bytes = reader.text.data + bounds[2 * at + 1]
             rest: Size = bounds[2 * at + 2] - bounds[2 * at + 1]
-            pair: Merge = Merge(self.id_in_merge(hashes[2 * at], left, right - left), 0, 0)
-            pair.right = self.id_in_merge(hashes[2 * at + 1], right, rest)
+            pair: MergeRef = cython.cast(MergeRef, self.pairs.data) + self.count
+            pair.left = id_in_merge(sides[2 * at], left, right - left)
+            pair.right = id_in_merge(sides[2 * at + 1], right, rest)
             if prefix_length:
                 memmove(right, right + min(prefix_length, rest), max(rest - prefix_length, 0))
             pair.product = self.product_id(left, right - left + max(rest - prefix_length, 0))
-            extend(cython.address(self.pairs), cython.address(pair), cython.sizeof(Merge))
+            self.pairs.size += cython.sizeof(Merge)
             self.count += 1
         self.place = next_place
-        return 0
+        return next_place > first
 
     @cython.cfunc
     @cython.exceptval(0, check=True)
     def product_id(self, text: Text, length: Size) -> U32:
-        """Merges mostly make tokens in the order of their ids, which spares a look-up."""
-        last: U32 = cython.cast(MergeRef, self.pairs.data)[self.count - 1].product if self.count else 0
-        id: U32
-        for id in range(last, last + 2):
-            record: RecordRef = self.vocabulary.record_of(id)
-            if record and record.length == length and memcmp(text_of(record), text, length) == 0:
-                return record.value
-        return self.id_in_merge(hash_bytes(text, length), text, length)
+        """Merges mostly make tokens in the order of the vocabulary, which spares a look-up."""
+        lexicon: Lexicon = self.vocabulary.lexicon
+        if not (self.product and holds(self.product, text, length)):
+            self.product = lexicon.after(self.product)
+            if not (self.product and holds(self.product, text, length)):
+                self.product = lexicon.find(hash_bytes(text, length), text, length)
+        return id_in_merge(self.product, text, length)
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
-    def read_pair(self, reader: JsonReader) -> Size:
-        """Add both tokens to the reader's text, and return 1 + where the second starts. Return 0 for a header."""
-        start: Size = reader.text.size
-        if reader.take(ord("[")):
-            middle: Size = start + reader.read_string()
-            reader.read_string()
-            if not reader.take(ord("]")):
-                raise FormatError("a merge is two tokens, not more")
-            return 1 + middle
-        length: Size = reader.read_string()
-        text: Bytes = reader.text.data + start
-        if length >= 8 and memcmp(text, b"#version", 8) == 0:
-            reader.text.size = start
-            return 0
-        space: Bytes = cython.cast(Bytes, memchr(text, ord(" "), length))
-        if space == cython.NULL or memchr(space + 1, ord(" "), text + length - space - 1):
-            raise FormatError(f"{as_str(text, length)!r} is not two tokens with one space between them")
-        memmove(space, space + 1, text + length - space - 1)
-        reader.text.size -= 1
-        return 1 + space - reader.text.data
-
-    @cython.cfunc
-    @cython.exceptval(0, check=True)
-    def id_in_merge(self, hashed: U64, text: Text, length: Size) -> U32:
-        record: RecordRef = self.vocabulary.lexicon.find(hashed, text, length)
-        if record == cython.NULL:
-            raise FormatError(
-                f"the merge uses {as_str(text, length)!r}, which is not in the vocab. "
-                "Check that both come from the same model."
-            )
-        return record.value
+    def read_next(self, reader: JsonReader, ends: SizeRef, most: Size) -> Size:
+        """Add merges' tokens to the reader's text, and set their `ends`. Return how many: 0 at a header or the end."""
+        count: Size = reader.read_pairs_alike(ends, most)
+        start: Text = reader.at
+        if count or reader.peek() == ord("]"):
+            self.place += count
+            return count
+        if not reader.take(ord("[")):
+            count = split_merge(reader, ends)
+        elif not (count := reader.read_pair(start, ends)):
+            raise FormatError("a merge is two tokens, not more")
+        self.place += 1
+        return count
 
     def write(self, json: Memory, line: bytes) -> None:
         if self.count == 0:

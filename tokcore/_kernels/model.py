@@ -3,7 +3,8 @@
 import cython
 from cython.cimports.tokcore._kernels.backlog import clear_backlog, postpone, splice
 from cython.cimports.tokcore._kernels.chars import count_chars
-from cython.cimports.tokcore._kernels.memory import append, hash_bytes
+from cython.cimports.tokcore._kernels.lexicon import hash_bytes
+from cython.cimports.tokcore._kernels.memory import append
 from cython.cimports.tokcore._kernels.steps import Step, Worker
 from cython.cimports.tokcore._kernels.structs import (
     CHUNK,

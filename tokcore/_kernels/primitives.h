@@ -1,5 +1,6 @@
 /* Vector and memory primitives, each with a portable fallback. No tokenizer logic belongs here. */
 #pragma once
+#include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,6 +27,12 @@ static inline void prefetch_to_write(const void *address) {
 static inline uint64_t load_few(const uint8_t *from, size_t size) {
     if (size >= 4) return load32(from) | (uint64_t)load32(from + size - 4) << 8 * (size - 4);
     return size ? from[0] | from[size >> 1] << 8 * (size >> 1) | from[size - 1] << 8 * (size - 1) : 0;
+}
+
+/* Read eight bytes as an integer, and keep the first `size` of them, without a branch. Needs -24 <= size <= 32. */
+static inline uint64_t load_first(const uint8_t *from, ptrdiff_t size) {
+    static const uint64_t kept[8] = {UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX};
+    return load64(from) & load64((const uint8_t *)kept + 32 - size);
 }
 
 /* Map all pages of a range in one call, which costs less than a fault for each. Huge pages stall in some VMs. */

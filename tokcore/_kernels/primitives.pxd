@@ -5,6 +5,7 @@ cdef extern from "primitives.h" nogil:
     uint64_t load64(const void *source)
     uint32_t load32(const void *source)
     uint64_t load_few(const uint8_t *source, size_t size)
+    uint64_t load_first(const uint8_t *source, Py_ssize_t size)
     void store64(void *target, uint64_t value)
     void prefetch(const void *address)
     void prefetch_to_write(const void *address)

@@ -4,8 +4,7 @@ import cython
 from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.libc.string import memchr
 from cython.cimports.tokcore._kernels.chars import as_str
-from cython.cimports.tokcore._kernels.lexicon import Lexicon, text_of
-from cython.cimports.tokcore._kernels.memory import hash_bytes
+from cython.cimports.tokcore._kernels.lexicon import Lexicon, hash_bytes, text_of
 from cython.cimports.tokcore._kernels.steps import Step, Worker
 from cython.cimports.tokcore._kernels.structs import U32, Origins, RecordRef, Size, Text
 

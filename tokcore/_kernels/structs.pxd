@@ -119,6 +119,7 @@ cdef struct Record:
     U64 value
     U32 length
 ctypedef Record *RecordRef
+ctypedef RecordRef *RecordRefs
 cdef enum:
     RECORD_HEADER = 12
 

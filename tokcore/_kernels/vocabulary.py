@@ -18,8 +18,8 @@ from cython.cimports.tokcore._kernels.json_text import (
     write_raw,
     write_string,
 )
-from cython.cimports.tokcore._kernels.lexicon import Lexicon, text_of
-from cython.cimports.tokcore._kernels.memory import Memory, extend, hash_bytes, release, reserve
+from cython.cimports.tokcore._kernels.lexicon import Lexicon, hash_bytes, text_of
+from cython.cimports.tokcore._kernels.memory import Memory, extend, release, reserve
 from cython.cimports.tokcore._kernels.primitives import prefetch_pages
 from cython.cimports.tokcore._kernels.structs import (
     ID_BITS,
