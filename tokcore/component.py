@@ -3,7 +3,8 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
-from typing import Annotated, Any, ClassVar, Generic, Protocol, Self, TypeVar
+from types import NoneType, UnionType
+from typing import Annotated, Any, ClassVar, Generic, Protocol, Self, TypeVar, Union, get_args, get_origin
 from weakref import WeakSet
 
 import msgspec
@@ -33,6 +34,12 @@ def checked(value: Any, kind: Any, name: str) -> Any:
         return msgspec.convert(value.__index__() if hasattr(value, "dtype") else value, kind)
     except msgspec.ValidationError as error:
         raise SettingError(f"{name} cannot be {value!r:.60}: {error}") from None
+
+
+def _plain_types(kind: Any) -> tuple[Any, ...]:
+    """Return the types of which every value is a `kind`, and needs no check."""
+    choices = get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,)
+    return tuple(choice for choice in choices if choice in (bool, str, NoneType))
 
 
 class SettingError(FormatError, InputTypeError):
@@ -86,8 +93,10 @@ class Component:
     A direct subclass is a family, such as the normalizers, which knows its members by their `type` in JSON.
     """
 
+    _owners: WeakSet[Owner]
     _family: ClassVar[dict[str, type[Any]]]
     _settings: ClassVar[dict[str, Any]] = {}
+    _plain_types: ClassVar[dict[str, tuple[Any, ...]]] = {}
     _json_names: ClassVar[dict[str, str]] = {}  # where a setting's key in JSON is not its name
 
     def __init_subclass__(cls) -> None:
@@ -96,20 +105,21 @@ class Component:
         else:
             cls._family.setdefault(cls.__name__, cls)
         cls._settings = cls._settings | {name: kind for name, kind in cls.__annotations__.items() if name[0] != "_"}
+        cls._plain_types = {name: _plain_types(kind) for name, kind in cls._settings.items()}
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self._settings:
             kind = self._settings[name]
-            if not (kind is Pattern and isinstance(value, Regex)):
+            if not (type(value) in self._plain_types[name] or (kind is Pattern and isinstance(value, Regex))):
                 value = checked(value, str if kind is Pattern else kind, f"{type(self).__name__}'s {name}")
         elif name[0] != "_" and not hasattr(type(self), name):
             raise AttributeError(f"{type(self).__name__} has no setting {name!r}")
-        super().__setattr__(name, value)
+        object.__setattr__(self, name, value)
         if name[0] != "_":
             self._changed()
 
     def _report_to(self, owner: Owner) -> None:
-        vars(self).setdefault("_owners", WeakSet()).add(owner)
+        (self.__dict__.get("_owners") or self.__dict__.setdefault("_owners", WeakSet())).add(owner)
 
     def _derive(self, name: Hashable, make: Callable[[], T]) -> T:
         """Return what `make` gives, which is kept until a setting changes."""
@@ -118,9 +128,10 @@ class Component:
         return value
 
     def _changed(self) -> None:
-        vars(self).pop("_derived", None)
-        for owner in list(vars(self).get("_owners", ())):
-            owner._changed()
+        self.__dict__.pop("_derived", None)
+        if "_owners" in self.__dict__:
+            for owner in list(self._owners):
+                owner._changed()
 
     def _to_json(self) -> Json:
         data: Json = {"type": type(self).__name__}
