@@ -5,16 +5,8 @@ from itertools import groupby
 from math import prod
 from typing import Any, Self
 
-from tokcore._kernels.decoding import (
-    Custom,
-    DecodeStream,
-    Respace,
-    Reveal,
-    Substitute,
-    decode_tokens,
-    fuse,
-    gather_bytes,
-)
+from tokcore._kernels.decoding import DecodeStream, decode_tokens, fuse, gather_bytes, in_rounds
+from tokcore._kernels.respelling import Custom, Respace, Reveal, Substitute
 from tokcore.component import Char, Component, Count, Json, Members, Pattern
 from tokcore.errors import FormatError
 from tokcore.pre_tokenizers import MetaspaceSettings
@@ -61,7 +53,8 @@ class Decoder(Component):
         return stages[:-1] if stages[-1:] == [fuse] else stages  # the tokens are joined in the end anyway
 
     def decode(self, tokens: Iterable[str]) -> str:
-        return decode_tokens(self._derive("stages", self._needed_stages), tokens)
+        text: str = decode_tokens(self._derive("rounds", lambda: in_rounds(self._needed_stages())), tokens, False)
+        return text
 
 
 class BPEDecoder(Decoder):
@@ -74,12 +67,7 @@ class BPEDecoder(Decoder):
 
     def _stages(self) -> list[Stage]:
         between, last = Substitute(self.suffix, " "), Substitute(self.suffix, "")
-        return [
-            lambda tokens: (
-                [between.apply(token, False) for token in tokens[:-1]]
-                + [last.apply(token, False) for token in tokens[-1:]]
-            )
-        ]
+        return [lambda tokens: between.each(tokens[:-1]) + last.each(tokens[-1:])]
 
 
 class ByteFallback(Decoder):

@@ -9,8 +9,9 @@ from msgspec.structs import asdict, astuple, replace
 
 from tokcore import tokenizer_file
 from tokcore._kernels.calls import TokenizerCalls
-from tokcore._kernels.decoding import Detokenizer, Respace
+from tokcore._kernels.decoding import Detokenizer
 from tokcore._kernels.encoding import Encoding, Recipe, encoding_of, sides_of
+from tokcore._kernels.respelling import Respace
 from tokcore._kernels.vocabulary import TokenTable
 from tokcore.added_tokens import AddedToken, AddedVocabulary, Entry, Matching
 from tokcore.component import Component, checked, reading

@@ -4,30 +4,30 @@ A decoder is a list of rewrites, which change each token by itself, and of passe
 leading rewrites make of a token is worked out once for each id, so most decoders come down to copying bytes.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import cython
 from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.cpython.long import PyLong_AsLongAndOverflow
-from cython.cimports.cpython.unicode import PyUnicode_AsUTF8String
+from cython.cimports.cpython.unicode import PyUnicode_AsUTF8AndSize
 from cython.cimports.libc.stdlib import free
-from cython.cimports.libc.string import memchr, memcpy
-from cython.cimports.tokcore._kernels.chars import as_str, reveal
+from cython.cimports.libc.string import memcpy
+from cython.cimports.tokcore._kernels.chars import as_str
 from cython.cimports.tokcore._kernels.lexicon import text_of
-from cython.cimports.tokcore._kernels.memory import as_bytes, extend, release, reserve, zeroed
+from cython.cimports.tokcore._kernels.memory import Memory, as_bytes, extend, release, reserve, zeroed
 from cython.cimports.tokcore._kernels.primitives import load32, load64, prefetch, store64
+from cython.cimports.tokcore._kernels.respelling import Rewrite, respell
 from cython.cimports.tokcore._kernels.structs import (
     U8,
     U32,
     U64,
     Buffer,
     BufferRef,
-    Bytes,
     Piece,
     PieceRef,
     RecordRef,
     Size,
+    SizeRef,
     Text,
     U32s,
 )
@@ -41,90 +41,6 @@ LONG = cython.declare(U8, 17)
 NO_TOKEN = cython.declare(U8, 18)
 SPECIAL = cython.declare(U8, 0x80)
 IDS_AT_ONCE = cython.declare(Size, 256)
-
-
-@cython.cclass
-class Rewrite:
-    growth = cython.declare(cython.double, visibility="public")  # about the most by which it multiplies a length
-    minds_first = cython.declare(cython.bint, visibility="public")
-
-    def __cinit__(self) -> None:
-        self.growth = 1
-
-    @cython.ccall
-    def apply(self, token: bytes, is_first: cython.bint) -> bytes:
-        return token
-
-
-@cython.final
-@cython.cclass
-class Substitute(Rewrite):
-    old: bytes
-    new: bytes
-    new_in_first: bytes
-
-    def __init__(self, old: str, new: str, new_in_first: str | None = None) -> None:
-        self.old = old.encode()
-        self.new = new.encode()
-        self.growth = cython.cast(cython.double, len(self.new)) / len(self.old) if self.old else len(self.new) + 1
-        self.new_in_first = self.new if new_in_first is None else new_in_first.encode()
-        self.minds_first = self.new_in_first != self.new
-
-    @cython.ccall
-    def apply(self, token: bytes, is_first: cython.bint) -> bytes:
-        if self.old and not memchr(
-            cython.cast(Text, token), cython.cast(Text, self.old)[len(self.old) - 1], len(token)
-        ):
-            return token
-        new = self.new_in_first if is_first else self.new
-        return token.replace(self.old, new) if self.old else token.decode().replace("", new.decode()).encode()
-
-
-@cython.final
-@cython.cclass
-class Respace(Rewrite):
-    """Puts a space before each token but the first, unless it has the prefix of a subword, which it then loses."""
-
-    prefix: bytes
-
-    def __init__(self, prefix: str | None) -> None:
-        self.prefix = None if prefix is None else prefix.encode()  # type: ignore[assignment]
-        self.minds_first = True
-
-    @cython.ccall
-    def apply(self, token: bytes, is_first: cython.bint) -> bytes:
-        if is_first:
-            return token
-        return token[len(self.prefix) :] if self.prefix is not None and token.startswith(self.prefix) else b" " + token
-
-
-@cython.final
-@cython.cclass
-class Reveal(Rewrite):
-    """Turns the byte alphabet back into bytes. A token that is not spelled in it stays as it is."""
-
-    @cython.ccall
-    def apply(self, token: bytes, is_first: cython.bint) -> bytes:
-        raw: Bytes = cython.cast(Bytes, zeroed(len(token)))
-        try:
-            length: Size = reveal(token, len(token), raw)
-            return token if length < 0 or length == len(token) else as_bytes(raw, length)
-        finally:
-            free(raw)
-
-
-@cython.final
-@cython.cclass
-class Custom(Rewrite):
-    function: object
-
-    def __init__(self, function: Callable[[str], str], growth: float = 1.0) -> None:
-        self.growth = growth
-        self.function = function
-
-    @cython.ccall
-    def apply(self, token: bytes, is_first: cython.bint) -> bytes:
-        return self.function(token.decode()).encode()  # type: ignore[operator]
 
 
 def fuse(tokens: list[bytes]) -> list[bytes]:
@@ -156,18 +72,48 @@ BYTE_TOKENS = {
 }
 
 
-def decode_tokens(stages: list[Any], tokens: Any) -> str:
-    return run_decoder(stages, [PyUnicode_AsUTF8String(token) for token in tokens])
-
-
 @cython.cfunc
-def run_decoder(stages: list[Any], tokens: list[bytes]) -> str:
-    for stage in stages:
+@cython.inline
+def token_text(token: object, length: SizeRef) -> Text:
+    if not isinstance(token, str):
+        raise InputTypeError(f"A token to decode must be a str, not {type(token).__name__}.")
+    return cython.cast(Text, PyUnicode_AsUTF8AndSize(token, length))
+
+
+def in_rounds(stages: list[Any]) -> list[tuple[list[Rewrite], Any]]:
+    """Return each run of rewrites with the pass that follows it. After the last run comes None."""
+    rounds = []
+    rewrites: list[Rewrite] = []
+    for stage in [*stages, None]:
         if isinstance(stage, Rewrite):
-            tokens = [cython.cast(Rewrite, stage).apply(tokens[index], index == 0) for index in range(len(tokens))]
+            rewrites.append(stage)
         else:
-            tokens = stage(tokens)
-    return b"".join(tokens).decode(errors="replace")
+            rounds.append((rewrites, stage))
+            rewrites = []
+    return rounds
+
+
+@cython.ccall
+def decode_tokens(rounds: list[Any], tokens: Any, are_bytes: cython.bint) -> str:
+    text: Memory = Memory()
+    out: BufferRef = cython.address(text.buffer)
+    for rewrites, next_pass in rounds:
+        if are_bytes and next_pass is not None and not rewrites:
+            tokens = next_pass(tokens)
+            continue
+        respelled = []
+        is_first: cython.bint = True
+        for token in tokens:
+            length: Size = len(token) if are_bytes else 0
+            data: Text = cython.cast(Text, token) if are_bytes else token_text(token, cython.address(length))
+            respell(rewrites, data, length, is_first, out)
+            is_first = False
+            if next_pass is not None:
+                respelled.append(as_bytes(out.data, out.size))
+                out.size = 0
+        if next_pass is not None:
+            tokens, are_bytes = next_pass(respelled), True
+    return as_str(out.data, out.size)
 
 
 @cython.final
@@ -181,11 +127,8 @@ class Detokenizer:
         self.specials = frozenset([token.encode() for token in specials])
         for token in self.specials:
             self.opens_special[token[0]] = True
-        leading = 0
-        while leading < len(stages) and isinstance(stages[leading], Rewrite):
-            leading += 1
-        self.rewrites = stages[:leading]
-        self.passes = stages[leading:]
+        (self.rewrites, first_pass), *later = in_rounds(stages)
+        self.rounds = [([], first_pass), *later] if later else None  # type: Any
         self.id_end = max(vocabulary.id_end, max(added, default=-1) + 1)
         self.pieces = cython.cast(PieceRef, zeroed(2 * cython.sizeof(Piece) * self.id_end))
         minds_first: cython.bint = any([rewrite.minds_first for rewrite in self.rewrites])  # noqa: C419
@@ -197,7 +140,8 @@ class Detokenizer:
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
-    def learn(self, piece: PieceRef, id: U32, is_first: cython.bint) -> cython.int:
+    def learn(self, piece: PieceRef, id: U32, is_first: cython.bint, out: BufferRef) -> cython.int:
+        """The room after what `out` holds serves as scratch."""
         record: RecordRef = self.vocabulary.record_of(id)
         token: bytes
         if id in self.added:
@@ -208,16 +152,16 @@ class Detokenizer:
             piece.state = NO_TOKEN
             return 0
         special: U8 = SPECIAL if self.opens_special[cython.cast(Text, token)[0]] and token in self.specials else 0
-        rewrite: Rewrite
-        for rewrite in self.rewrites:
-            token = rewrite.apply(token, is_first)
-        length: U32 = len(token)
+        start: Size = out.size
+        respell(self.rewrites, token, len(token), is_first, out)
+        length: U32 = out.size - start
+        out.size = start
         if length <= 15:
-            memcpy(piece.data, cython.cast(cython.p_char, token), length)
+            memcpy(piece.data, out.data + start, length)
         else:
             store64(piece.data, self.long_pieces.size)
             memcpy(piece.data + 8, cython.address(length), 4)
-            extend(cython.address(self.long_pieces), cython.cast(cython.p_char, token), length)
+            extend(cython.address(self.long_pieces), out.data + start, length)
         piece.state = special | (length + 1 if length <= 15 else LONG)
         return 0
 
@@ -237,7 +181,7 @@ class Detokenizer:
 
     @cython.cfunc
     def spell(self, numbers: list, skip_special: cython.bint, out: BufferRef) -> str:  # type: ignore[type-arg]
-        tokens: list[bytes] | None = [] if self.passes else None
+        tokens: list[bytes] | None = [] if self.rounds else None
         table: PieceRef = self.first_pieces
         ids = cython.declare(U32[256])
         done: Size = 0
@@ -256,7 +200,7 @@ class Detokenizer:
                 continue
             piece: PieceRef = table + id
             if piece.state == UNSEEN:
-                self.learn(piece, id, table != self.pieces)
+                self.learn(piece, id, table != self.pieces, out)
             state: U8 = piece.state
             if state >= LONG:
                 if state == NO_TOKEN or (state & SPECIAL and skip_special):
@@ -273,7 +217,11 @@ class Detokenizer:
             if tokens is not None:
                 tokens.append(as_bytes(out.data, out.size))
                 out.size = 0
-        return as_str(cython.cast(Text, out.data), out.size) if tokens is None else run_decoder(self.passes, tokens)
+        return (
+            as_str(cython.cast(Text, out.data), out.size)
+            if tokens is None
+            else decode_tokens(self.rounds, tokens, True)
+        )
 
     @cython.cfunc
     def decode(self, ids: object, skip_special: cython.bint) -> str:

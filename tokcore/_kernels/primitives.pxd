@@ -31,6 +31,9 @@ cdef extern from "Python.h":
     void PyObject_GC_Track(object container)
     void PyObject_GC_UnTrack(object container)
 
+cdef extern from "<string.h>" nogil:
+    void *memmem(const void *text, size_t length, const void *sought, size_t sought_length)
+
 cdef extern from "<sched.h>" nogil:
     int sched_yield()
 
