@@ -12,7 +12,6 @@ from cython.cimports.tokcore._kernels.steps import Step, Worker
 from cython.cimports.tokcore._kernels.structs import (
     CHUNK,
     CUT_STRIDE,
-    FIELD_BITS,
     LAST_MARK,
     LONGEST_KEY,
     TRACED,
@@ -28,7 +27,7 @@ from cython.cimports.tokcore._kernels.structs import (
     U32s,
     U64s,
 )
-from cython.cimports.tokcore._kernels.traced_chunks import pack_tokens, unpack_tokens
+from cython.cimports.tokcore._kernels.traced_chunks import pack_mark, pack_tokens, unpack_tokens
 
 WINDOW = cython.declare(Size, 33 * CUT_STRIDE)
 
@@ -92,29 +91,22 @@ class ChunkCache(Step):
     def trace_chunks(
         self, worker: Worker, text: Text, copy: Text, cuts: U32s, keys: U64s, count: Size, origins: Origins
     ) -> cython.void:
-        packed = cython.declare(U32[2])
-        index: Size
-        for index in range(count):
-            at: Size = cuts[index]
-            size: Size = cuts[index + 1] - at
-            if worker.failed or worker.irregular:
+        cache: CacheRef = cython.address(worker.cache)
+        index: Size = 0
+        while index < count and not (worker.failed or worker.irregular):
+            new: Size = recall_chunks(cache, text, cuts, keys, index, count, cython.address(worker.out))
+            unpack_tokens(worker, origins, cuts + index)
+            index = new + 1
+            if new == count or worker.failed:
                 return
-            if (
-                recall_chunks(
-                    cython.address(worker.cache), text, cuts, keys, index, index + 1, cython.address(worker.out)
-                )
-                > index
-            ):
-                unpack_tokens(worker, origins[at])
-            elif size == 1 and copy[at] >= LAST_MARK:
-                packed[0], packed[1] = (
-                    self.cutter.mark_ids[copy[at] - LAST_MARK],
-                    1 << FIELD_BITS,
-                )  # one byte, no new word
-                worker.failed |= not append(cython.address(worker.out), packed, 8)
-                unpack_tokens(worker, origins[at])
+            at: Size = cuts[new]
+            if cuts[index] == at + 1 and copy[at] >= LAST_MARK:
+                pack_mark(worker, self.cutter.mark_ids[copy[at] - LAST_MARK])
+                if not worker.failed:
+                    remember(cache, CHUNK + TRACED, copy + at, 1, worker.out.data, worker.out.size)
+                unpack_tokens(worker, origins, cuts + new)
             else:
-                self.trace_new(worker, text + at, size, origins + at)
+                self.trace_new(worker, text + at, cuts[index] - at, origins + at)
 
     @cython.cfunc
     @cython.inline

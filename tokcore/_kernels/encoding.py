@@ -6,18 +6,16 @@ import cython
 from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.cpython.list import PyList_New, PyList_SET_ITEM
 from cython.cimports.cpython.ref import Py_INCREF
-from cython.cimports.cpython.tuple import PyTuple_New, PyTuple_SET_ITEM
 from cython.cimports.tokcore._kernels.batch import Batch
 from cython.cimports.tokcore._kernels.chars import as_str, char_start, count_chars, read_char, utf8_of
 from cython.cimports.tokcore._kernels.framing import Template
-from cython.cimports.tokcore._kernels.ints import int_list, shared_int
+from cython.cimports.tokcore._kernels.ints import int_list, pair_of, put_offsets, shared_int
 from cython.cimports.tokcore._kernels.lengths import Padding
 from cython.cimports.tokcore._kernels.lexicon import text_of
 from cython.cimports.tokcore._kernels.locator import Locator
 from cython.cimports.tokcore._kernels.memory import as_bytes, extend, release
 from cython.cimports.tokcore._kernels.model import ModelStep
 from cython.cimports.tokcore._kernels.pipeline import Pipeline
-from cython.cimports.tokcore._kernels.primitives import PyObject_GC_UnTrack
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import (
     U32,
@@ -44,11 +42,6 @@ OFFSETS = cython.declare(Size, table.OFFSETS)
 SPECIAL_TOKENS_MASK = cython.declare(Size, table.SPECIAL_TOKENS_MASK)
 ATTENTION_MASK = cython.declare(Size, table.ATTENTION_MASK)
 SEQUENCE_IDS = cython.declare(Size, table.SEQUENCE_IDS)
-
-# Short texts have the same few offsets, and making a tuple costs as much as finding a token.
-SHARED_STARTS = cython.declare(U32, 512)
-SHARED_LENGTHS = cython.declare(U32, 16)
-shared_pairs = cython.declare(list, [None] * (SHARED_STARTS * SHARED_LENGTHS))
 
 
 @cython.cfunc
@@ -93,31 +86,6 @@ def trim_offsets(part: table.Columns, add_prefix_space: cython.bint) -> table.Co
         span: Span = trim(Span(start, end), text, length, index == 0, add_prefix_space)
         spans.append(pair_of(span.start, span.end))
     return part.replaced(OFFSETS, spans)
-
-
-@cython.cfunc
-@cython.inline
-def new_pair(start: U32, end: U32) -> object:
-    pair = PyTuple_New(2)
-    index: Size
-    for index in range(2):
-        number = shared_int(end if index else start)
-        Py_INCREF(number)
-        PyTuple_SET_ITEM(pair, index, number)
-    PyObject_GC_UnTrack(pair)  # two ints make no cycle, and the collector would visit each pair to learn that
-    return pair
-
-
-@cython.cfunc
-@cython.inline
-def pair_of(start: U32, end: U32) -> object:
-    if start >= SHARED_STARTS or end - start >= SHARED_LENGTHS:
-        return new_pair(start, end)
-    place: Size = start * SHARED_LENGTHS + end - start
-    pair = shared_pairs[place]
-    if pair is None:
-        pair = shared_pairs[place] = new_pair(start, end)
-    return pair
 
 
 @cython.cfunc
@@ -277,6 +245,9 @@ class Encoding:
         tokens += side * self.frame.total[0] + (0 if whole else self.frame.start[side])
         count: Size = self.frame.total[side] if whole else self.frame.kept[side]
         trims: tuple[Any, ...] = () if whole else self.recipe.template.trims[side]
+        if which == OFFSETS and not trims:
+            put_offsets(values, at, tokens, count)
+            return at + count
         model: ModelStep = cython.cast(ModelStep, self.recipe.pipeline.last)
         index: Size
         for index in range(count):

@@ -11,6 +11,7 @@ import cython
 from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.cpython.list import PyList_New, PyList_SET_ITEM
 from cython.cimports.cpython.ref import Py_INCREF
+from cython.cimports.cpython.tuple import PyTuple_New, PyTuple_SET_ITEM
 from cython.cimports.libc.string import memcpy
 from cython.cimports.tokcore._kernels.memory import zeroed
 from cython.cimports.tokcore._kernels.primitives import (
@@ -21,7 +22,7 @@ from cython.cimports.tokcore._kernels.primitives import (
     PySequence_Fast_ITEMS,
     prefetch_pages,
 )
-from cython.cimports.tokcore._kernels.structs import SHARED_INTS, U32, Bytes, Size, U32s
+from cython.cimports.tokcore._kernels.structs import SHARED_INTS, U32, Bytes, Size, TokenRef, U32s
 
 # From Python 3.12 on, the low bits of this count say that an object is immortal. In 3.11 it is merely too large ever to
 # be counted down.
@@ -32,6 +33,11 @@ INTS_BETWEEN_SIGNAL_CHECKS = cython.declare(Size, 1 << 20)
 
 shared_ints = cython.declare(Bytes, cython.cast(Bytes, zeroed(SHARED_INTS * cython.sizeof(PyLongObject))))
 made = cython.declare(U32, 0)
+
+# Short texts have the same few offsets, and making a tuple costs as much as finding a token. These are immortal too.
+SHARED_STARTS = cython.declare(U32, 512)
+SHARED_LENGTHS = cython.declare(U32, 16)
+shared_pairs = cython.declare(cython.p_void[512 * 16])
 
 
 @cython.cfunc
@@ -120,3 +126,51 @@ def int_list(values: U32s, count: Size) -> list[Any]:
         start = end
     PyObject_GC_Track(numbers)
     return numbers
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def home_of(start: U32, end: U32) -> cython.pp_void:
+    """Return where a shared pair is kept once it is made, or NULL."""
+    if start >= SHARED_STARTS or end - start >= SHARED_LENGTHS:
+        return cython.NULL
+    return shared_pairs + start * SHARED_LENGTHS + end - start
+
+
+@cython.cfunc
+def pair_of(start: U32, end: U32) -> object:
+    home: cython.pp_void = home_of(start, end)
+    if home and home[0]:
+        return cython.cast(object, home[0])
+    pair = PyTuple_New(2)
+    index: Size
+    for index in range(2):
+        number = shared_int(end if index else start)
+        Py_INCREF(number)
+        PyTuple_SET_ITEM(pair, index, number)
+    PyObject_GC_UnTrack(pair)  # two ints make no cycle, and the collector would visit each pair to learn that
+    if home:
+        Py_SET_REFCNT(pair, IMMORTAL)
+        home[0] = cython.cast(cython.p_void, pair)
+    return pair
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def put_offsets(values: object, at: Size, tokens: TokenRef, count: Size) -> cython.int:
+    """Needs `count` empty places in a new list, from `at` on."""
+    items: cython.pp_void = cython.cast(cython.pp_void, PySequence_Fast_ITEMS(values)) + at
+    index: Size
+    for index in range(count):
+        home: cython.pp_void = home_of(tokens[index].start, tokens[index].end)
+        if home and home[0]:
+            items[index] = home[0]
+            continue
+        pair = pair_of(tokens[index].start, tokens[index].end)
+        Py_INCREF(pair)
+        PyList_SET_ITEM(values, at + index, pair)
+        if index & 0xFFFF == 0xFFFF:
+            PyErr_CheckSignals()
+    return 0

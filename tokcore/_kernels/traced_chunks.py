@@ -1,55 +1,76 @@
 """How the tokens of a traced chunk lie in the cache: each as its id, and its place relative to the chunk."""
 
 import cython
+from cython.cimports.tokcore._kernels.memory import append
 from cython.cimports.tokcore._kernels.steps import Worker
-from cython.cimports.tokcore._kernels.structs import FIELD_BITS, U32, Size, Token, TokenRef, U32s
+from cython.cimports.tokcore._kernels.structs import FIELD_BITS, U32, Bytes, Origins, Size, Token, TokenRef, U32s
 
+# A place is a start, an end, how many words on from the last token's the token is, and two flags.
 FIELD_MASK = cython.declare(U32, (1 << FIELD_BITS) - 1)
+STEP_MASK = cython.declare(U32, 0x3F)
+NO_TOKEN = cython.declare(U32, 1 << 22)  # stands in for the tokens of a chunk that has none
+OPENS_CHUNK = cython.declare(U32, 1 << 23)
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
 def pack_tokens(worker: Worker, first: Size, start: U32, first_word: U32) -> cython.bint:
-    """Write the worker's tokens from `first` on to its `out`, unless they have something that is not kept there.
-
-    A place is a start, an end, and how many words on from the last token's the token is.
-    """
+    """Write the worker's tokens from `first` on to its `out`, unless they have something that is not kept there."""
     tokens: TokenRef = cython.cast(TokenRef, worker.tokens.data) + first
     count: Size = worker.tokens.size // cython.sizeof(Token) - first
-    values: U32s = cython.cast(U32s, worker.room(cython.address(worker.out), 8 * count))
+    values: U32s = cython.cast(U32s, worker.room(cython.address(worker.out), 8 * count + 8))
+    if worker.failed:
+        return False
+    values[0], values[1] = 0, NO_TOKEN
     words: U32 = first_word
     index: Size
-    for index in range(count if values else 0):
+    for index in range(count):
         token: Token = tokens[index]
         step: U32 = token.word + 1 - words
-        if token.surface_length or (token.start - start | token.end - start | step) > FIELD_MASK:
+        if token.surface_length or (token.start - start | token.end - start) > FIELD_MASK or step > STEP_MASK:
             return False
         values[2 * index] = token.id
         values[2 * index + 1] = (step << FIELD_BITS | token.end - start) << FIELD_BITS | token.start - start
         words += step
-    if worker.failed or words != worker.word:
+    values[1] |= OPENS_CHUNK
+    if words != worker.word:
         return False
-    worker.out.size = 8 * count
+    worker.out.size = 8 * max(count, 1)
     return True
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def unpack_tokens(worker: Worker, start: U32) -> cython.void:
-    """Move packed tokens out of the worker's `out`, to a chunk at `start` in the input."""
+def pack_mark(worker: Worker, id: U32) -> cython.void:
+    """Write a chunk of one byte that starts no new word to the worker's `out`."""
+    values = cython.declare(U32[2])
+    values[0], values[1] = id, OPENS_CHUNK | 1 << FIELD_BITS
+    worker.failed |= not append(cython.address(worker.out), values, 8)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def unpack_tokens(worker: Worker, origins: Origins, cuts: U32s) -> cython.void:
+    """Move the packed tokens of a row of chunks, which start at `cuts`, out of the worker's `out`."""
     count: Size = worker.out.size // 8
-    tokens: TokenRef = cython.cast(TokenRef, worker.room(cython.address(worker.tokens), count * cython.sizeof(Token)))
-    count = count if tokens else 0
+    token: TokenRef = cython.cast(TokenRef, worker.room(cython.address(worker.tokens), count * cython.sizeof(Token)))
+    if token == cython.NULL:
+        return
     values: U32s = cython.cast(U32s, worker.out.data)
     word: U32 = worker.word
+    chunk: Size = -1
     index: Size
     for index in range(count):
         place: U32 = values[2 * index + 1]
-        word += place >> 2 * FIELD_BITS
+        chunk += place & OPENS_CHUNK != 0
+        start: U32 = origins[cuts[chunk]]
+        word += place >> 2 * FIELD_BITS & STEP_MASK
         end: U32 = start + (place >> FIELD_BITS & FIELD_MASK)
-        tokens[index] = Token(values[2 * index], start + (place & FIELD_MASK), end, word - 1, 0, 0)
+        token[0] = Token(values[2 * index], start + (place & FIELD_MASK), end, word - 1, 0, 0)
+        token += place & NO_TOKEN == 0
     worker.word = word
-    worker.tokens.size += count * cython.sizeof(Token)
+    worker.tokens.size = cython.cast(Bytes, token) - worker.tokens.data
     worker.out.size = 0
