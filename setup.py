@@ -44,6 +44,7 @@ setup(
             "auto_pickle": False,
             "binding": False,
             "embedsignature": True,
+            "embedsignature.format": "clinic",  # which inspect.signature can read
         },
     ),
     options={"build_ext": {"parallel": CORES}},

@@ -61,6 +61,8 @@ def text_calls(library: Any, load: Callable[[], Any], texts: list[str]) -> Itera
     encodings = plain.encode_batch(texts)
     for method in LOOK_UPS:
         yield f"{method} for each", each(partial(look_up_all, method), encodings)
+    pairs = plain.encode_batch([(text, text) for text in texts])
+    yield "char_to_token in a pair", each(lambda it: [it.char_to_token(at, 1) for at in range(len(it))], pairs)
     yield "post_process", each(plain.post_process, encodings)
     yield "Encoding.merge", partial(library.Encoding.merge, encodings * 2)
     yield "pickle encodings", lambda: pickle.loads(pickle.dumps(encodings))

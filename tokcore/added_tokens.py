@@ -52,7 +52,8 @@ class AddedToken:
         return not self.special if self._normalized is None else self._normalized
 
     def _entry(self) -> Entry:
-        entry: Entry = checked(self.__getstate__(), Entry, "An added token")
+        content = checked(self.content, str, "An added token")
+        entry: Entry = checked(self.__getstate__() | {"content": content}, Entry, "An added token")
         return entry
 
     def __getstate__(self) -> dict[str, Any]:

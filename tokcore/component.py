@@ -28,10 +28,21 @@ class Owner(Protocol):
     def _changed(self) -> None: ...
 
 
+def _builtin(value: Any) -> Any:
+    """Turn numpy's values, a StrEnum's members and whatever can serve as an int into Python's own types."""
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, tuple):
+        return tuple(map(_builtin, value))
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return value.__index__() if hasattr(value, "__index__") and not isinstance(value, int) else value
+
+
 def checked(value: Any, kind: Any, name: str) -> Any:
     """Return `value` as a `kind`, or raise an error that names the setting."""
     try:
-        return msgspec.convert(value.__index__() if hasattr(value, "dtype") else value, kind)
+        return msgspec.convert(_builtin(value), kind)
     except msgspec.ValidationError as error:
         raise SettingError(f"{name} cannot be {value!r:.60}: {error}") from None
 

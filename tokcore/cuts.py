@@ -6,7 +6,7 @@ A step `separates` at a kind if it always splits there and nothing on one side c
 
 
 class Cut:
-    BETWEEN_WORDS = 1  # before a space between two letters, of a script that is written with spaces
+    BETWEEN_WORDS = 1  # before a space between two letters that `parting.stays_letter` accepts
     BEFORE_SPACE = 2  # before a space that is not followed by white space
     AROUND_NEWLINE = 4
     BEFORE_LAST_NEWLINE = 8  # before a line feed that is not followed by white space

@@ -42,7 +42,7 @@ def _note_trim(part: Columns, add_prefix_space: bool) -> Columns:
 
 
 class Finisher:
-    """A recipe's needs a processor that nobody will change, since an encoding may call it long after it was made."""
+    """An encoding may call its recipe's finisher long after it was made, so give that a processor nobody changes."""
 
     def __init__(
         self,

@@ -3,6 +3,7 @@
 import base64
 import json
 
+import numpy
 import pytest
 import tokenizers
 
@@ -114,3 +115,9 @@ def test_a_bad_text_late_in_a_batch_stops_the_helpers_and_harms_nothing(tokenize
             tokenizer.encode_batch_ids([*lines, "\udc80", *lines])
         same = tokenizer.encode_batch_ids(lines) == expected
         assert same
+
+
+@pytest.mark.parametrize("value", [numpy.float64(2), numpy.True_, numpy.array([1, 2])], ids=repr)
+def test_a_numpy_value_of_the_wrong_kind_is_refused_by_name(value):
+    with pytest.raises(FormatError, match="max_length cannot be"):
+        Tokenizer.from_str(json.dumps({"model": BPE})).enable_truncation(value)

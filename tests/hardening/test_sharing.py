@@ -1,6 +1,7 @@
 """One tokenizer in several threads and processes."""
 
 import copy
+import gc
 import multiprocessing
 import pickle
 import sys
@@ -144,3 +145,17 @@ def test_pickles_are_the_same_before_and_after_use(kind, tokenizer_of, documents
     assert tokenizer.encode_batch_ids(documents) == tokenizer_of(kind).encode_batch_ids(documents)
     same = pickle.dumps(tokenizer) == before
     assert same
+
+
+def test_no_thread_can_find_a_column_that_is_half_filled(small):
+    """Memory profilers read whatever the collector knows of, and would crash on an empty place."""
+    count = 100_003
+    encodings = [small.encode("a " * count) for _ in range(10)]
+    referents = set()
+    with ThreadPoolExecutor(1) as reader:
+        reading = reader.submit(lambda: [encoding.offsets for encoding in encodings])
+        while not reading.done():
+            found = [it for it in gc.get_objects(0) if type(it) is list and len(it) == count]
+            referents.update(len(gc.get_referents(it)) for it in found)
+    assert referents <= {count}
+    assert [gc.is_tracked(offsets) for offsets in reading.result()] == [True] * 10

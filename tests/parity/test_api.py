@@ -120,6 +120,13 @@ n = t.num_special_tokens_to_add(True); t.post_processor = processors.BertProcess
 t.enable_truncation(2); t.encode('a b a'); t.enable_truncation(2, direction='left'); t.encode('a b a')
 t.enable_padding(length=3); t.encode('a'); t.enable_padding(length=3, pad_token='b'); t.encode('a')
 import numpy; t.enable_truncation(numpy.int64(2)); t.enable_padding(pad_token=numpy.str_('b'), length=numpy.uint8(3)); t.encode('a'), t.to_str()
+import enum; t.enable_padding(pad_token=enum.Enum('E', {'PAD': 'b'}, type=str).PAD, length=3); t.encode('a'), t.to_str()
+S = type('S', (str,), {}); t.add_tokens([S('x'), AddedToken(S('y'))]); t.decoder = decoders.WordPiece(S('#')); t.encode('xy'), t.to_str(), t.decode([1, 4])
+S = type('S', (str,), {}); t.post_processor = processors.BertProcessing((S('b'), 2), ('a', 1)); t.normalizer = normalizers.Prepend(S('a')); t.encode('b'), t.to_str()
+S = type('S', (str,), {}); e = t.encode('a b a'); e.truncate(2, direction=S('left')); e.pad(4, direction=S('left'), pad_token=S('b')); e
+t.enable_truncation(type('Two', (), {'__index__': lambda _: 2})()); t.encode('a b a'), t.truncation
+import numpy; m = models.BPE(dropout=numpy.float32(0.5), fuse_unk=numpy.True_); m.dropout, m.fuse_unk
+import inspect; [[*inspect.signature(f).parameters][-2:] for f in (t.encode, t.decode, t.encode_batch, t.enable_truncation)]
 t.enable_truncation(2**64 - 1); t.encode('a b'), t.truncation, t.to_str()
 d = decoders.WordPiece(); a = d.decode(['a', '##b', '.']); d.prefix = '#'; d.cleanup = False; a, d.decode(['a', '##b', '.'])
 Encoding(), len(Encoding()), Encoding.merge([]), repr(t.encode('ab a'))

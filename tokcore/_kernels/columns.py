@@ -151,7 +151,7 @@ class Columns:
         text = made([*self.lists[:SPECIAL_TOKENS_MASK], [0] * count, [1] * count], {sequence: (0, count)}, [])
         return end_to_end([opening, text, closing], [])
 
-    def truncated(self, length: int, stride: int, direction: str) -> "Columns":
+    def truncated(self, length: int, stride: int, direction: Any) -> "Columns":
         """Keep `length` tokens. The rest overflows, in windows that share `stride` tokens with the one before."""
         total, from_left = self.count, is_left(direction)
         if length >= total:
@@ -165,7 +165,7 @@ class Columns:
         kept, *rest = [made([values[start:end] for values in self.lists], {}, []) for start, end in spans]
         return kept.with_overflowing(rest)
 
-    def padded(self, length: int, direction: str, pad_id: int, pad_type_id: int, pad_token: str) -> "Columns":
+    def padded(self, length: int, direction: Any, pad_id: int, pad_type_id: int, pad_token: str) -> "Columns":
         missing: Size = length - self.count
         whole: Columns = self
         on_left = is_left(direction)

@@ -10,12 +10,13 @@ from cython.cimports.tokcore._kernels.batch import Batch
 from cython.cimports.tokcore._kernels.chars import as_str, char_start, count_chars, read_char, utf8_of
 from cython.cimports.tokcore._kernels.framing import Template
 from cython.cimports.tokcore._kernels.ints import int_list, pair_of, put_offsets, shared_int
-from cython.cimports.tokcore._kernels.lengths import Padding
+from cython.cimports.tokcore._kernels.lengths import Padding, pad_token_of
 from cython.cimports.tokcore._kernels.lexicon import text_of
 from cython.cimports.tokcore._kernels.locator import Locator
 from cython.cimports.tokcore._kernels.memory import as_bytes, extend, release
 from cython.cimports.tokcore._kernels.model import ModelStep
 from cython.cimports.tokcore._kernels.pipeline import Pipeline
+from cython.cimports.tokcore._kernels.primitives import PyObject_GC_Track, PyObject_GC_UnTrack
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import (
     U32,
@@ -86,6 +87,15 @@ def trim_offsets(part: table.Columns, add_prefix_space: cython.bint) -> table.Co
         span: Span = trim(Span(start, end), text, length, index == 0, add_prefix_space)
         spans.append(pair_of(span.start, span.end))
     return part.replaced(OFFSETS, spans)
+
+
+@cython.cfunc
+@cython.inline
+def hidden_list(count: Size) -> list:  # type: ignore[type-arg]
+    """Return a list of empty places, which other threads cannot find through the collector. Track it when full."""
+    values: list[Any] = PyList_New(count)
+    PyObject_GC_UnTrack(values)
+    return values
 
 
 @cython.cfunc
@@ -227,8 +237,9 @@ class Encoding:
     @cython.cfunc
     def side_values(self, which: Size, side: Size) -> list:  # type: ignore[type-arg]
         """Return a traced column of the text or of its pair, as the model gave it."""
-        values: list[Any] = PyList_New(self.frame.total[side])
+        values: list[Any] = hidden_list(self.frame.total[side])
         self.put_side(values, 0, which, side, True)
+        PyObject_GC_Track(values)
         return values
 
     @cython.cfunc
@@ -277,7 +288,7 @@ class Encoding:
         if self.edited:
             return self.spelled_out.column(which)
         template: Template = self.recipe.template
-        values: list[Any] = PyList_New(self.frame.padded)
+        values: list[Any] = hidden_list(self.frame.padded)
         at: Size = 0
         if self.frame.padded > self.frame.length:
             padding: Padding = template.padding
@@ -293,6 +304,7 @@ class Encoding:
                 at = self.put_side(values, at, which, side, False)
             else:
                 at = put_copies(values, at, in_slots[index], self.frame.kept[side] if side >= 0 else 1)
+        PyObject_GC_Track(values)
         return values
 
     @cython.cfunc
@@ -428,11 +440,11 @@ class Encoding:
         self.edit(self.columns().as_sequence(sequence_id))
 
     def pad(
-        self, length: U32, direction: str = "right", pad_id: U32 = 0, pad_type_id: U32 = 0, pad_token: str = "[PAD]"
+        self, length: U32, direction: Any = "right", pad_id: U32 = 0, pad_type_id: U32 = 0, pad_token: Any = "[PAD]"
     ) -> None:
-        self.edit(self.columns().padded(length, direction, pad_id, pad_type_id, pad_token))
+        self.edit(self.columns().padded(length, direction, pad_id, pad_type_id, pad_token_of(pad_token)))
 
-    def truncate(self, max_length: U32, stride: U32 = 0, direction: str = "right") -> None:
+    def truncate(self, max_length: U32, stride: U32 = 0, direction: Any = "right") -> None:
         self.edit(self.columns().truncated(max_length, stride, direction))
 
     @staticmethod

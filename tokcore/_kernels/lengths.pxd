@@ -1,5 +1,6 @@
 from .structs cimport *
 
+cdef str pad_token_of(object value)
 cdef bint is_left(object direction) except -1
 cdef int check_stride(Size stride, Size kept) except -1
 

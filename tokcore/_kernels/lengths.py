@@ -25,6 +25,11 @@ def count_of(value: Any, name: str, most: Any) -> Any:
 
 
 @cython.cfunc
+def pad_token_of(value: Any) -> str:
+    return value if type(value) is str else checked(value, str, "pad_token")
+
+
+@cython.cfunc
 def one_of(value: Any, name: str, choices: tuple) -> str:  # type: ignore[type-arg]
     for choice in choices if isinstance(value, str) else ():
         if choice is value or choice == value:
@@ -133,7 +138,7 @@ class Padding:
         self.multiple = None if multiple is None else count_of(multiple, "pad_to_multiple_of", MAX_PADDING)
         self.pad_id = count_of(pad_id, "pad_id", MAX_PAD_ID)
         self.pad_type_id = count_of(pad_type_id, "pad_type_id", MAX_PAD_ID)
-        self.pad_token = str(pad_token) if isinstance(pad_token, str) else checked(pad_token, str, "pad_token")
+        self.pad_token = pad_token_of(pad_token)
         self.direction = one_of(direction, "direction", DIRECTIONS)
         self.on_left = self.direction == "left"
         self.given = self.length, self.multiple, self.pad_id, self.pad_type_id, self.pad_token, self.direction

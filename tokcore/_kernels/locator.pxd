@@ -5,10 +5,10 @@ cdef class Locator:
     cdef dict ranges
     cdef Size count
     cdef SpotRef spots
-    cdef SizeRef last_chars, last_words  # the highest of each token's and of all before it, which can be bisected
-    cdef SizeRef first_chars  # the lowest of each token's and of all after it
+    cdef SequenceIndex indexes[2]
+    cdef SequenceIndexRef index_of(self, U32 sequence) except *
     cdef Span range_of(self, object sequence) except *
     cdef Size sequence_of(self, Size token) noexcept
     cdef Size word_of(self, Size token) noexcept
-    cdef Size token_at(self, Size char_index, object sequence) except -2
-    cdef Span tokens_of(self, Size word, object sequence) except *
+    cdef Size token_at(self, Size char_index, U32 sequence) except -2
+    cdef Span tokens_of(self, Size word, U32 sequence) except *

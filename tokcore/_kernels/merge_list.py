@@ -29,7 +29,7 @@ from cython.cimports.tokcore._kernels.vocabulary import Vocabulary
 from tokcore.errors import FormatError
 
 # So many merges are read before any is looked up, so that their trips to memory overlap.
-READ_AHEAD = cython.declare(Size, 32)
+READ_AHEAD = cython.declare(Size, 32)  # the arrays below and `find_all` have room for no more
 
 
 class LearnedMerges(list[tuple[int, int, int]]):

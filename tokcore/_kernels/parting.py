@@ -17,7 +17,7 @@ ETHIOPIC_END = cython.declare(U32, 0x1380)
 @cython.nogil
 @cython.exceptval(check=False)
 def stays_letter(code: U32) -> cython.bint:
-    """A letter of a script that is written with spaces, and that no CHARWISE step drops or pads."""
+    """A letter of the scripts up to Ethiopic, or a Hangul syllable. No CHARWISE step drops or pads those."""
     return (code < ETHIOPIC_END and code != IOTA_BELOW and Py_UNICODE_ISALPHA(code)) or 0xAC00 <= code <= 0xD7A3
 
 

@@ -211,6 +211,15 @@ cdef struct Spot:
     Size sequence
 ctypedef Spot *SpotRef
 
+# For each token of a sequence, bounds that only rise, and so can be bisected.
+cdef struct SequenceIndex:
+    U32 sequence
+    Span tokens
+    SizeRef last_chars  # the highest of the token's and of all before it
+    SizeRef last_words
+    SizeRef first_chars  # the lowest of the token's and of all after it
+ctypedef SequenceIndex *SequenceIndexRef
+
 # A decoded token's bytes, or if they are many, where they lie and how many.
 cdef struct Piece:
     U8 data[15]

@@ -5,7 +5,7 @@ from cython.cimports.tokcore._kernels.memory import append
 from cython.cimports.tokcore._kernels.steps import Worker
 from cython.cimports.tokcore._kernels.structs import FIELD_BITS, U32, Bytes, Origins, Size, Token, TokenRef, U32s
 
-# A place is a start, an end, how many words on from the last token's the token is, and two flags.
+# A place holds a start, an end, the number of words begun since the token before, and two flags.
 FIELD_MASK = cython.declare(U32, (1 << FIELD_BITS) - 1)
 STEP_MASK = cython.declare(U32, 0x3F)
 NO_TOKEN = cython.declare(U32, 1 << 22)  # stands in for the tokens of a chunk that has none
