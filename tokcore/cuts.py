@@ -11,18 +11,23 @@ class Cut:
     AROUND_NEWLINE = 4
     BEFORE_LAST_NEWLINE = 8  # before a line feed that is not followed by white space
     AFTER_LAST_NEWLINE = 16  # after a line feed that is followed by neither white space nor a slash
-    AFTER_LETTER = 32  # between an ASCII letter and a line end, or ASCII punctuation other than an apostrophe
-    AFTER_MARKS = 64  # before an ASCII letter, after such punctuation that follows a space or any but a slash
-    # Between an ASCII letter and such punctuation that ends a chunk, where the model gives the mark a token of its own.
-    # The two stay in one word, so the steps before the model only ever preserve this kind.
+    # A mark is ASCII punctuation. This is between an ASCII letter or digit and a line end or a mark, though not an
+    # apostrophe that could start a contraction.
+    AFTER_LETTER = 32
+    AFTER_MARKS = 64  # before an ASCII letter, after a mark that follows a space or any mark but a slash
+    # Between an ASCII letter and a mark that ends a chunk, where the model gives the mark a token of its own. The two
+    # stay in one word, so the steps before the model only ever preserve this kind.
     BEFORE_LAST_MARK = 128
     AFTER_ANY_LETTER = 256  # as AFTER_LETTER, where the letter is not ASCII
     BEFORE_HAN_STOP = 512  # between a Chinese character and an ideographic comma or full stop
+    BEFORE_TAB = 1024  # as BEFORE_SPACE
+    BEFORE_INDENT = 2048  # before a space or a tab, after a line feed that follows a mark
+    AROUND_DIGITS = 4096  # before an ASCII digit that follows an ASCII letter or a mark, and between one and a letter
 
     AT_SPACES = BETWEEN_WORDS | BEFORE_SPACE
     AT_WHITE_SPACE = AT_SPACES | AROUND_NEWLINE
     FOR_THREADS = BETWEEN_WORDS | BEFORE_HAN_STOP
-    ALL = 1023
+    ALL = 8191
 
 
 _KIND_BITS = Cut.ALL.bit_length()

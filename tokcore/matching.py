@@ -16,9 +16,9 @@ _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _OPENER = r"[^\r\n\p{L}\p{N}]?"
 _UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
 _LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
-_SCANNER_CUTS = (
-    Cut.FOR_THREADS | Cut.AT_SPACES | Cut.AFTER_LAST_NEWLINE | Cut.AFTER_LETTER | Cut.AFTER_ANY_LETTER | Cut.AFTER_MARKS
-)
+_AT_BLANKS = Cut.AT_SPACES | Cut.BEFORE_TAB | Cut.AFTER_LAST_NEWLINE
+_BETWEEN_CLASSES = Cut.AFTER_LETTER | Cut.AFTER_ANY_LETTER | Cut.AFTER_MARKS | Cut.AROUND_DIGITS
+_SCANNER_CUTS = Cut.FOR_THREADS | _AT_BLANKS | _BETWEEN_CLASSES
 
 
 class Gpt4Pattern(NamedTuple):
@@ -68,7 +68,7 @@ def scanner_cuts(pattern: str | Regex) -> int:
         return 0
     if pattern.pattern == GPT2_PATTERN:
         return exact(_SCANNER_CUTS | Cut.BEFORE_LAST_NEWLINE)
-    return exact(_SCANNER_CUTS) if pattern.pattern in GPT4_PATTERNS else 0
+    return exact(_SCANNER_CUTS | Cut.BEFORE_INDENT) if pattern.pattern in GPT4_PATTERNS else 0
 
 
 def finder_for(pattern: str | Regex) -> Finder:

@@ -1,13 +1,13 @@
 """Inputs that are made to trip the kernels' short cuts."""
 
 import gc
-from itertools import pairwise
+from itertools import pairwise, product
 
 import pytest
 import tokenizers
 
 import tokcore
-from tests.parity.scale import generators
+from tests.parity.scale import EXHAUSTIVE, generators
 from tokcore._kernels import cutter, parting
 
 
@@ -116,6 +116,20 @@ def test_marks_after_characters_of_every_class_and_words_that_repeat(model, mode
     parts = [*"яЖé×中的のहि٣²\u00a0\u3000。𝐀😀ʰ,.'/\r\n ", "'s", "слово", "中文", "qzx"]
     texts = ["".join(rng.choices(parts, k=rng.choice([2, 6, 40, 1500]))) for rng in generators(model, 120)]
     assert_same(ours, oracle, texts)
+
+
+@pytest.mark.parametrize("model", ["gpt2", "llama3", "llama4", "bert"])
+def test_every_short_row_of_the_classes_that_cuts_tell_apart(model, model_file):
+    ours, oracle = both(lambda library: library.Tokenizer.from_file(str(model_file(model))))
+    classes = "sS1'(/ \t\n\ré"
+    rows = ["".join(row) for row in product(classes, repeat=5 if EXHAUSTIVE else 4)]
+    assert_same(ours, oracle, [*rows, *("".join(rng.choices(classes, k=2500)) for rng in generators(model, 10))])
+
+
+def test_long_segments_that_come_again(model_file):
+    ours, oracle = both(lambda library: library.Tokenizer.from_file(str(model_file("llama3"))))
+    rules = [char * (size // len(char.encode())) for char in "─= " for size in (96, 99, 300, 510, 513)]
+    assert_same(ours, oracle, [f"{opener}{rule}┼{rule}\n" for rule in rules for opener in ("", " ├", "a")])
 
 
 @pytest.mark.parametrize("model", ["gpt2", "llama3", "bert", "t5"])

@@ -148,7 +148,11 @@ class BpeStep(WordMerger):
             may_be_whole = False
             index: Size = recall_chunks(cache, text, cuts, keys, 0, count, out)
             while index < count and not worker.failed:
-                self.learn(worker, kind, text + cuts[index], cuts[index + 1] - cuts[index])
+                size: Size = cuts[index + 1] - cuts[index]
+                if size > LONGEST_KEY:  # which `recall_chunks` did not look for
+                    self.through_cache(worker, kind, text + cuts[index], size)
+                else:
+                    self.learn(worker, kind, text + cuts[index], size)
                 index = recall_chunks(cache, text, cuts, keys, index + 1, count, out)
             text += cuts[count]
             length -= cuts[count]

@@ -1,6 +1,6 @@
 from .structs cimport *
 
-cdef bint worth_caching(Text text, Size length) noexcept nogil
+cdef bint worth_caching(int kind, Text text, Size length) noexcept nogil
 cdef void make_room(CacheRef cache) noexcept nogil
 cdef bint recall(CacheRef cache, int kind, Text text, Size length, BufferRef out) noexcept nogil
 cdef void remember(CacheRef cache, int kind, Text text, Size length, Text values, Size size) noexcept nogil

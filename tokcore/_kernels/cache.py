@@ -29,6 +29,7 @@ from cython.cimports.tokcore._kernels.structs import (
     INLINE_VALUES,
     LONGEST_KEY,
     MAX_PROBES,
+    SEGMENT,
     SHORT_KEY,
     SPILLED_PER_SLOT,
     U8,
@@ -45,6 +46,8 @@ from cython.cimports.tokcore._kernels.structs import (
     U64s,
 )
 
+# What does not fall apart is mostly a table's rule or an indentation, which does come again.
+LONGEST_SEGMENT = cython.declare(Size, 512)
 QUICK_GROWTH_SLOTS = cython.declare(Size, 1 << 16)
 
 MIX = cython.declare(U64, 0x9E3779B97F4A7C15)
@@ -239,9 +242,10 @@ def make_room(cache: CacheRef) -> cython.void:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def worth_caching(text: Text, length: Size) -> cython.bint:
+def worth_caching(kind: cython.int, text: Text, length: Size) -> cython.bint:
+    longest: Size = LONGEST_SEGMENT if kind >= SEGMENT else LONGEST_KEY
     # A long run of Chinese or Japanese is a clause, which will not come again.
-    return length <= SHORT_KEY or (length <= LONGEST_KEY and not 0xE3 <= text[length - 3] <= 0xE9)
+    return length <= SHORT_KEY or (length <= longest and not 0xE3 <= text[length - 3] <= 0xE9)
 
 
 @cython.cfunc

@@ -64,7 +64,7 @@ class ChunkCache(Step):
         while index < count and not worker.failed:
             size: Size = cuts[index + 1] - cuts[index]
             chunk: Text = (copy if size == 1 else text) + cuts[index]
-            if worth_caching(chunk, size):
+            if worth_caching(CHUNK, chunk, size):
                 self.learn(worker, CHUNK, chunk, size)
             else:
                 self.following.run(worker, chunk, size, cython.NULL)
@@ -76,7 +76,7 @@ class ChunkCache(Step):
     def trace_new(self, worker: Worker, chunk: Text, size: Size, origins: Origins) -> cython.void:
         first: Size = worker.tokens.size // cython.sizeof(Token)
         word: U32 = worker.word
-        cached: cython.bint = worth_caching(chunk, size)
+        cached: cython.bint = worth_caching(CHUNK, chunk, size)
         worker.chunk_length = size if cached else 0
         self.following.run(worker, chunk, size, origins)
         worker.chunk_length = 0

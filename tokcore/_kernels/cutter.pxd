@@ -3,6 +3,7 @@ from .structs cimport *
 
 cdef class Cutter:
     # Each kind of cut is a mask of all ones or all zeros, so that choosing costs no branch.
+    cdef U64 before_tab, before_indent, around_digits
     cdef U64 before_space, around_newline, before_last_newline, after_last_newline, after_letter, after_marks
     cdef bint before_last_mark, wide
     cdef int[128] mark_ids  # or -1

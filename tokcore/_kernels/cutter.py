@@ -13,6 +13,12 @@ from tokcore.cuts import Cut
 WIDE_VECTORS = has_wide_vectors()
 
 
+@cython.cfunc
+@cython.exceptval(check=False)
+def mask_for(is_allowed: cython.bint) -> U64:
+    return -cython.cast(U64, is_allowed != 0)
+
+
 @cython.final
 @cython.cclass
 class Cutter:
@@ -23,12 +29,15 @@ class Cutter:
         if cuts & Cut.AFTER_ANY_LETTER:
             self.classes = char_tables.marking(**CLASS_BITS)
         self.letter_bit = CLASS_BITS["L"]
-        self.before_space = 2**64 - 1 if cuts & Cut.BEFORE_SPACE else 0
-        self.around_newline = 2**64 - 1 if cuts & Cut.AROUND_NEWLINE else 0
-        self.before_last_newline = 2**64 - 1 if cuts & Cut.BEFORE_LAST_NEWLINE else 0
-        self.after_last_newline = 2**64 - 1 if cuts & Cut.AFTER_LAST_NEWLINE else 0
-        self.after_letter = 2**64 - 1 if cuts & Cut.AFTER_LETTER else 0
-        self.after_marks = 2**64 - 1 if cuts & Cut.AFTER_MARKS else 0
+        self.before_space = mask_for(cuts & Cut.BEFORE_SPACE)
+        self.before_tab = mask_for(cuts & Cut.BEFORE_TAB)
+        self.before_indent = mask_for(cuts & Cut.BEFORE_INDENT)
+        self.around_newline = mask_for(cuts & Cut.AROUND_NEWLINE)
+        self.before_last_newline = mask_for(cuts & Cut.BEFORE_LAST_NEWLINE)
+        self.after_last_newline = mask_for(cuts & Cut.AFTER_LAST_NEWLINE)
+        self.after_letter = mask_for(cuts & Cut.AFTER_LETTER)
+        self.after_marks = mask_for(cuts & Cut.AFTER_MARKS)
+        self.around_digits = mask_for(cuts & Cut.AROUND_DIGITS)
 
     @cython.cfunc
     @cython.inline
@@ -67,8 +76,8 @@ class Cutter:
     def cuts_in(self, block: Bytes, size: Size, ends_text: cython.bint) -> U64:
         """Return a bit for each of `size` bytes that starts a chunk. Reads four bytes before them, and one after."""
         block -= 2
-        found = cython.declare(U64[12])
-        bytes_in_ranges(block, b"azAZ09''!~  \n\n\r\r//\x80\xbf\xc3\xe0\xe4\xff", 12, found, self.wide)
+        found = cython.declare(U64[13])
+        bytes_in_ranges(block, b"azAZ09''!~  \n\n\r\r//\x80\xbf\xc3\xe0\xe4\xff\t\t", 13, found, self.wide)
         letters: U64 = found[0] | found[1]
         digits: U64 = found[2]
         apostrophes: U64 = found[3]
@@ -78,25 +87,30 @@ class Cutter:
         returns: U64 = found[7]
         slashes: U64 = found[8]
         continuations: U64 = found[9]
+        tabs: U64 = found[12]
         # All white space beyond ASCII starts with the byte C2, E1, E2 or E3.
         solid: U64 = visible | found[10] | found[11]
-        marks: U64 = visible & ~(letters | digits | apostrophes)
+        marks: U64 = visible & ~(letters | digits)
         opens_marks: U64 = marks & ~slashes | spaces
-        ends_letters: U64 = marks | newlines | returns
+        opens_contraction: U64 = apostrophes & ~((marks | spaces | newlines) >> 1)
+        ends_letters: U64 = marks & ~opens_contraction | newlines | returns
         cuts: U64 = (
-            self.before_space & spaces & solid >> 1
+            (self.before_space & spaces | self.before_tab & tabs | self.before_last_newline & newlines) & solid >> 1
+            | self.before_indent & marks << 2 & newlines << 1 & (spaces | tabs)
             | self.around_newline & (newlines | newlines << 1)
-            | self.before_last_newline & newlines & solid >> 1
             | self.after_last_newline & newlines << 1 & solid & ~slashes
-            | self.after_letter & letters << 1 & ends_letters
+            | self.after_letter & (letters | digits) << 1 & ends_letters
             | self.after_marks & opens_marks << 2 & marks << 1 & letters
+            | self.around_digits & ((letters | marks) << 1 & digits | digits << 1 & letters)
         )
         end: U64 = cython.cast(U64, 4) << size
         cuts &= end - 1
         if self.classes is not None:
             cuts |= self.after_letters(block, continuations << 1 & ends_letters & end - 4)
         if self.before_last_mark:
-            cuts |= self.flag_last_marks(block, letters << 1 & marks & (cuts | end * ends_text) >> 1 & ~3)
+            cuts |= self.flag_last_marks(
+                block, letters << 1 & marks & ~apostrophes & (cuts | end * ends_text) >> 1 & ~3
+            )
         return cuts >> 2
 
     @cython.cfunc

@@ -218,7 +218,7 @@ class Step:
     @cython.exceptval(check=False)
     def through_cache(self, worker: Worker, kind: cython.int, text: Text, length: Size) -> cython.void:
         cache: CacheRef = cython.address(worker.cache)
-        if not (worth_caching(text, length) and recall(cache, kind, text, length, cython.address(worker.out))):
+        if not (worth_caching(kind, text, length) and recall(cache, kind, text, length, cython.address(worker.out))):
             self.learn(worker, kind, text, length)
 
     @cython.cfunc
@@ -226,7 +226,7 @@ class Step:
     @cython.exceptval(check=False)
     def learn(self, worker: Worker, kind: cython.int, text: Text, length: Size) -> cython.void:
         """`compute` a text, and put it in the cache: now, or when the words that were postponed have their ids."""
-        if not worth_caching(text, length):
+        if not worth_caching(kind, text, length):
             self.compute(worker, kind, text, length)
             return
         backlog: BacklogRef = cython.address(worker.backlog)
