@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import median
+from statistics import median_low
 from time import perf_counter
 from typing import Any, TypeVar
 
@@ -71,7 +71,8 @@ class Runner:
         names = list(self.calls[kind])
         if len(names) > 1:
             seconds = self._try_out(kind, names, items)
-            names.sort(key=lambda name: median(seconds[name]))
+            # A cold start and a growing table can each spoil one trial of the four.
+            names.sort(key=lambda name: median_low(seconds[name]))
             names = [name for name in names if math.inf not in seconds[name]] or names
         for self.chosen in names:
             if self.sample(kind, items)[1] in right:
