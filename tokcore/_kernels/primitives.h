@@ -119,7 +119,8 @@ WIDE void wide_bytes_in_ranges(const uint8_t *block, const uint8_t *ranges, int 
     __m512i lanes = _mm512_loadu_si512(block);
     for (int at = 0; at < count; at++, ranges += 2) {
         __m512i above = _mm512_sub_epi8(lanes, _mm512_set1_epi8(ranges[0]));
-        found[at] = _mm512_cmple_epu8_mask(above, _mm512_set1_epi8(ranges[1] - ranges[0]));
+        found[at] = ranges[0] == ranges[1] ? _mm512_cmpeq_epi8_mask(lanes, _mm512_set1_epi8(ranges[0]))
+                                           : _mm512_cmple_epu8_mask(above, _mm512_set1_epi8(ranges[1] - ranges[0]));
     }
 }
 
