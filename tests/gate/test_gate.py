@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.gate.toy import BARE, SITE, Toy
+from tests.gate.toy import BARE, BUILD, SITE, Toy
 from tokwatch.machine import CAN_PIN, usable_cores
 
 EVERY_KIND = """
@@ -289,6 +289,19 @@ def test_installing_another_commit_is_refused(toy):
     result = toy.run("gate", base, toy.commit(COST=200))
     assert result.status == 2
     assert f"The build of {base[:8]} holds a toy/__init__.py that is from another commit" in result.out
+
+
+@pytest.mark.parametrize(("imports", "status"), [("toy", 0), ("toy, tool", 2)])
+def test_a_kept_build_may_hold_an_older_package_that_is_no_source_unless_it_is_imported(tmp_path, imports, status):
+    toy = Toy(tmp_path, f"import {imports}\ndef track_cost(): return toy.COST")
+    toy.write("build.py", BUILD + '        wheel.write("tool/__init__.py")\n')
+    toy.configure(**BARE, project="kit")
+    toy.write("pyproject.toml", '[tool.tokwatch]\nsources = ["toy"]')
+    toy.write("tool/__init__.py", "VERSION = 1")
+    base = toy.commit()
+    assert toy.run("gate", base, toy.commit(COST=50)).status == 0
+    toy.write("tool/__init__.py", "VERSION = 2")
+    assert toy.run("gate", base, toy.commit()).status == status
 
 
 def test_a_pull_request_is_judged_at_its_fork_by_the_thresholds_of_base(toy):

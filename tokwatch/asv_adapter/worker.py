@@ -82,9 +82,9 @@ class Worker:
             "names": sorted(filter(str.isidentifier, names)),
         }
 
-    def origins(self, names: list[str]) -> dict[str, list[str]]:
+    def origins(self, names: list[str], if_imported: list[str]) -> dict[str, list[str]]:
         """Return where each top-level module was, or would be, imported from."""
-        specs = {name: importlib.util.find_spec(name) for name in names}
+        specs = {name: importlib.util.find_spec(name) for name in {*names, *sys.modules.keys() & if_imported}}
         return {
             name: list(spec.submodule_search_locations or [str(spec.origin)]) for name, spec in specs.items() if spec
         }

@@ -102,7 +102,8 @@ class Sampler:
             if not self.digests:
                 self.digests = self._ask_all("digest")
             for role, worker in self._workers.items():
-                worker.send({"do": "origins", "names": self.sides[role].provenance.names})
+                provenance = self.sides[role].provenance
+                worker.send({"do": "origins", "names": provenance.names, "if_imported": provenance.other_names})
             for role, origins in self._collect().items():
                 self.sides[role].provenance.check(origins)
             self._ask_all("finish")

@@ -2,30 +2,39 @@
 
 import sys
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from tokwatch.errors import TokwatchError
-from tokwatch.git import Repo
 from tokwatch.measure.builds import Build
+from tokwatch.project import Project
 
 
 class WrongCodeError(TokwatchError):
     """A side would measure other code than its commit's."""
 
 
+def _names_in(paths: Iterable[str]) -> set[str]:
+    return {part.partition(".")[0] for path in paths for part in path.split("/")}
+
+
 class Provenance:
     """Checks the places that one build's workers import the project from."""
 
-    def __init__(self, repo: Repo, build: Build, installed_names: list[str], project: str, suites: str) -> None:
-        self._repo, self._build = repo, build
-        self._files = repo.files(build.commit)
+    def __init__(self, project: Project, build: Build, installed_names: list[str]) -> None:
+        self._repo, self._build = project.repo, build
+        self._files = project.repo.files(build.commit)
         self._checked: set[str] = set()
         self.generated: list[str] = []
         self.binaries: list[Path] = []
         # A project that is installed without metadata, or not at all, is known by the packages in its commit.
         packages = self._packages()
-        names = set(installed_names) or packages & {project.lower().replace("-", "_")} or packages
-        self.names = sorted(names - {suites, *sys.stdlib_module_names})
+        names = set(installed_names) or packages & {project.name.lower().replace("-", "_")} or packages
+        names -= {project.benchmark_dir.name, *sys.stdlib_module_names}
+        # A kept build has the packages outside `sources` as they were in the commit that it was first made from.
+        sources = project.repo.files(build.commit, project.sources)
+        outside = _names_in(self._files) - _names_in(sources)
+        self.names, self.other_names = sorted(names - outside), sorted(names & outside)
 
     def _packages(self) -> set[str]:
         paths = [PurePosixPath(path) for path in self._files]

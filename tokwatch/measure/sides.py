@@ -84,7 +84,7 @@ class Side:
         installation = build.installation
         flags = {**compiler_flags(), **installation.build_variables}
         self.environment = Environment(installation.name, found["python"], found["packages"], flags)
-        self.provenance = Provenance(project.repo, build, found["names"], project.name, project.benchmark_dir.name)
+        self.provenance = Provenance(project, build, found["names"])
 
     def _worker(self, cwd: Path, *flags: str, **variables: str) -> contextlib.AbstractContextManager[Child]:
         command = [self.build.installation.python, str(WORKER), str(self._project.benchmark_dir), *flags]
