@@ -26,6 +26,7 @@ class Cut:
 
     AT_SPACES = BETWEEN_WORDS | BEFORE_SPACE
     AT_WHITE_SPACE = AT_SPACES | AROUND_NEWLINE
+    AT_ANY_WHITE_SPACE = AT_WHITE_SPACE | BEFORE_TAB  # Precompiled and Replace are not checked for what they do to tabs
     FOR_THREADS = BETWEEN_WORDS | BEFORE_HAN_STOP
     ALL = 8191
 

@@ -11,9 +11,12 @@ from tokcore.processors import PostProcessor, Trim
 
 
 def truncation_to_json(truncation: Truncation) -> Json:
-    settings = truncation.settings()
-    names = {key: camel_case(settings[key]) for key in ("direction", "strategy")}
-    return {key: names.get(key, settings[key]) for key in ("direction", "max_length", "strategy", "stride")}
+    return {
+        "direction": camel_case(truncation.direction),
+        "max_length": truncation.max_length,
+        "strategy": camel_case(truncation.strategy),
+        "stride": truncation.stride,
+    }
 
 
 def truncation_from_json(data: Json) -> Truncation:

@@ -71,7 +71,7 @@ class PreTokenizer(Component):
 class BertPreTokenizer(PreTokenizer):
     def _steps(self) -> list[Step]:
         words = WordFinder(char_tables.marking(whitespace=1, bert_punctuation=2), alone=True)
-        return _keeping(words, Cut.AT_WHITE_SPACE | Cut.BEFORE_TAB | Cut.AFTER_LETTER | Cut.BEFORE_HAN_STOP)
+        return _keeping(words, Cut.AT_ANY_WHITE_SPACE | Cut.AFTER_LETTER | Cut.BEFORE_HAN_STOP)
 
 
 class ByteLevel(PreTokenizer):
@@ -182,15 +182,13 @@ class Whitespace(PreTokenizer):
     r"""Keeps the matches of \w+|[^\w\s]+."""
 
     def _steps(self) -> list[Step]:
-        return _keeping(
-            WordFinder(char_tables.marking(word_space=1, word=2), alone=False), Cut.AT_WHITE_SPACE | Cut.BEFORE_TAB
-        )
+        return _keeping(WordFinder(char_tables.marking(word_space=1, word=2), alone=False), Cut.AT_ANY_WHITE_SPACE)
 
 
 class WhitespaceSplit(PreTokenizer):
     def _steps(self) -> list[Step]:
         words = WordFinder(char_tables.marking(whitespace=1), alone=False)
-        return _keeping(words, Cut.AT_WHITE_SPACE | Cut.BEFORE_TAB, Cut.BEFORE_LAST_MARK)
+        return _keeping(words, Cut.AT_ANY_WHITE_SPACE, Cut.BEFORE_LAST_MARK)
 
 
 class Sequence(Members[PreTokenizer], PreTokenizer):

@@ -15,7 +15,7 @@ from cython.cimports.tokcore._kernels.backlog import add_place
 from cython.cimports.tokcore._kernels.cache import make_room
 from cython.cimports.tokcore._kernels.chars import utf8_of
 from cython.cimports.tokcore._kernels.helpers import Helper, hire
-from cython.cimports.tokcore._kernels.memory import append, extend, release, reserve, shrink
+from cython.cimports.tokcore._kernels.memory import append, extend, release, require_room, reserve, shrink
 from cython.cimports.tokcore._kernels.parting import part_length
 from cython.cimports.tokcore._kernels.pipeline import Pipeline
 from cython.cimports.tokcore._kernels.primitives import (
@@ -162,8 +162,7 @@ def work_on_all(batch: cython.p_void, worker: cython.p_void) -> cython.void:
 def move_tail(source: BufferRef, start: Size, target: BufferRef) -> cython.int:
     """Append `source` from `start` on to `target`, shrinking it on the way, so that the ids are never held twice."""
     size: Size = source.size - start
-    if not reserve(target, size):
-        raise MemoryError
+    require_room(target, size)
     while source.size > start:
         step: Size = min(source.size - start, MOVE_BYTES)
         source.size -= step
@@ -236,11 +235,8 @@ class Batch:
         most_bytes: Size = 4 * self.total_chars
         most_parts: Size = len(self.texts) + most_bytes // self.task_bytes + 1
         most_tasks: Size = (most_bytes + most_parts) // self.task_bytes + 1
-        if not (
-            reserve(cython.address(self.parts), most_parts * cython.sizeof(Part))
-            and reserve(cython.address(self.tasks), most_tasks * cython.sizeof(Task))
-        ):
-            raise MemoryError
+        require_room(cython.address(self.parts), most_parts * cython.sizeof(Part))
+        require_room(cython.address(self.tasks), most_tasks * cython.sizeof(Task))
         self.dividing = True
         return most_parts
 

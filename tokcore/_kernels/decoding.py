@@ -14,7 +14,7 @@ from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memcpy
 from cython.cimports.tokcore._kernels.chars import as_str
 from cython.cimports.tokcore._kernels.lexicon import text_of
-from cython.cimports.tokcore._kernels.memory import Memory, as_bytes, extend, release, reserve, zeroed
+from cython.cimports.tokcore._kernels.memory import Memory, as_bytes, extend, release, require_room, zeroed
 from cython.cimports.tokcore._kernels.primitives import load32, load64, prefetch, store64
 from cython.cimports.tokcore._kernels.respelling import Rewrite, respell
 from cython.cimports.tokcore._kernels.structs import (
@@ -206,8 +206,8 @@ class Detokenizer:
                 if state == NO_TOKEN or (state & SPECIAL and skip_special):
                     continue
                 state &= ~SPECIAL
-            if out.size + 16 >= out.capacity and not reserve(out, 16 + 4 * len(numbers)):
-                raise MemoryError
+            if out.size + 16 >= out.capacity:
+                require_room(out, 16 + 4 * len(numbers))
             if state == LONG:
                 extend(out, self.long_pieces.data + cython.cast(U64, load64(piece.data)), load32(piece.data + 8))
             else:

@@ -5,7 +5,7 @@ from typing import Any
 
 import cython
 from cython.cimports.tokcore._kernels.lengths import Padding, Truncation
-from cython.cimports.tokcore._kernels.memory import extend, release, reserve
+from cython.cimports.tokcore._kernels.memory import extend, release, require_room
 from cython.cimports.tokcore._kernels.structs import U32, BufferRef, FrameRef, Size, U32s
 
 
@@ -80,8 +80,7 @@ class Template:
     @cython.exceptval(-1, check=False)
     def assemble(self, frame: FrameRef, ids: U32s, out: BufferRef) -> cython.int:
         """Append the final ids to `out`, given those of the text followed by those of its pair."""
-        if not reserve(out, 4 * frame.padded):
-            raise MemoryError
+        require_room(out, 4 * frame.padded)
         row: U32s = cython.cast(U32s, out.data + out.size)
         out.size += 4 * frame.padded
         at: Size

@@ -10,7 +10,7 @@ import cython
 from cython.cimports.cpython.buffer import PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cython.cimports.libc.string import memcpy
 from cython.cimports.tokcore._kernels.chars import as_str, write_char
-from cython.cimports.tokcore._kernels.memory import extend, release, reserve
+from cython.cimports.tokcore._kernels.memory import extend, release, require_room
 from cython.cimports.tokcore._kernels.primitives import (
     load64,
     load_first,
@@ -223,8 +223,7 @@ class JsonReader:
     @cython.exceptval(-1, check=False)
     def read_pairs_alike(self, ends: SizeRef, most: Size) -> Size:
         """Read up to `most` more pairs, while they have the last one's gaps and short strings with no escapes."""
-        if not reserve(cython.address(self.text), most * PAIR_BYTES):
-            raise MemoryError
+        require_room(cython.address(self.text), most * PAIR_BYTES)
         text: Bytes = self.text.data
         count: Size = 0
         at: Text
@@ -298,8 +297,7 @@ def end_value(out: BufferRef, end: Bytes, then: SeparatorRef) -> cython.void:
 @cython.cfunc
 @cython.exceptval(-1, check=False)
 def open_table(out: BufferRef, opener: Separator, likely_size: Size) -> cython.int:
-    if not reserve(out, likely_size + likely_size // 4):
-        raise MemoryError
+    require_room(out, likely_size + likely_size // 4)
     prefetch_pages(out.data + out.size, likely_size)
     return extend(out, opener.data, opener.size)
 
@@ -308,8 +306,8 @@ def open_table(out: BufferRef, opener: Separator, likely_size: Size) -> cython.i
 @cython.exceptval(-1, check=False)
 def write_string(out: BufferRef, text: Text, length: Size, then: SeparatorRef) -> cython.int:
     """Needs 16 readable bytes after the text."""
-    if out.size + 6 * length + 40 >= out.capacity and not reserve(out, 6 * length + 40):
-        raise MemoryError
+    if out.size + 6 * length + 40 >= out.capacity:
+        require_room(out, 6 * length + 40)
     target: Bytes = out.data + out.size + 1
     target[-1] = ord('"')
     plain: Size
@@ -328,8 +326,8 @@ def write_string(out: BufferRef, text: Text, length: Size, then: SeparatorRef) -
 @cython.exceptval(-1, check=False)
 def write_number(out: BufferRef, number: U64, then: SeparatorRef) -> cython.int:
     """Needs a number of up to eight digits."""
-    if out.size + 40 >= out.capacity and not reserve(out, 40):
-        raise MemoryError
+    if out.size + 40 >= out.capacity:
+        require_room(out, 40)
     digits: U64 = ord("0") + number % 10
     count: Size = 1
     while number >= 10:
@@ -344,8 +342,8 @@ def write_number(out: BufferRef, number: U64, then: SeparatorRef) -> cython.int:
 @cython.cfunc
 @cython.exceptval(-1, check=False)
 def write_raw(out: BufferRef, text: Text, length: Size, then: SeparatorRef) -> cython.int:
-    if out.size + length + 32 >= out.capacity and not reserve(out, length + 32):
-        raise MemoryError
+    if out.size + length + 32 >= out.capacity:
+        require_room(out, length + 32)
     memcpy(out.data + out.size, text, length)
     end_value(out, out.data + out.size + length, then)
     return 0

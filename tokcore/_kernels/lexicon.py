@@ -90,6 +90,7 @@ def is_text_of(record: RecordRef, text: Text, length: Size) -> cython.bint:
 @cython.nogil
 @cython.exceptval(check=False)
 def holds(record: RecordRef, text: Text, length: Size) -> cython.bint:
+    """For other modules. A function that is exported would not be inlined in `find_all`."""
     return is_text_of(record, text, length)
 
 

@@ -2,6 +2,7 @@ from .structs cimport *
 
 cdef bint reserve(BufferRef buffer, Size extra) noexcept nogil
 cdef bint append(BufferRef buffer, const void *data, Size size) noexcept nogil
+cdef int require_room(BufferRef buffer, Size extra) except -1
 cdef int extend(BufferRef buffer, const void *data, Size size) except -1
 cdef void shrink(BufferRef buffer) noexcept nogil
 cdef void release(BufferRef buffer) noexcept nogil

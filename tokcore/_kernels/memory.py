@@ -82,6 +82,15 @@ def append(buffer: BufferRef, data: cython.p_const_void, size: Size) -> cython.b
 
 @cython.cfunc
 @cython.exceptval(-1, check=False)
+def require_room(buffer: BufferRef, extra: Size) -> cython.int:
+    """`reserve`, for code that can raise."""
+    if not reserve(buffer, extra):
+        raise MemoryError
+    return 0
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
 def extend(buffer: BufferRef, data: cython.p_const_void, size: Size) -> cython.int:
     """`append`, for code that can raise."""
     if not append(buffer, data, size):

@@ -8,7 +8,7 @@ from cython.cimports.libc.string import memchr, memcmp, memmove
 from cython.cimports.tokcore._kernels.chars import as_str
 from cython.cimports.tokcore._kernels.json_text import JsonReader, PairLayout, write_string
 from cython.cimports.tokcore._kernels.lexicon import Lexicon, hash_bytes, holds, text_of
-from cython.cimports.tokcore._kernels.memory import Memory, extend, release, reserve
+from cython.cimports.tokcore._kernels.memory import Memory, extend, release, require_room
 from cython.cimports.tokcore._kernels.primitives import prefetch
 from cython.cimports.tokcore._kernels.structs import (
     NO_RANK,
@@ -107,11 +107,8 @@ class MergeList:
         more: Size
         while count < READ_AHEAD and (more := self.read_next(reader, bounds + 2 * count + 1, READ_AHEAD - count)):
             count += more
-        if not (
-            reserve(cython.address(reader.text), 16)
-            and reserve(cython.address(self.pairs), count * cython.sizeof(Merge))
-        ):
-            raise MemoryError
+        require_room(cython.address(reader.text), 16)
+        require_room(cython.address(self.pairs), count * cython.sizeof(Merge))
         self.vocabulary.lexicon.find_all(reader.text.data, bounds, 2 * count, sides)
         next_place: Size = self.place
         at: Size

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import cython
 from cython.cimports.libc.string import memchr, memcmp, memmove
 from cython.cimports.tokcore._kernels.chars import as_str, reveal
-from cython.cimports.tokcore._kernels.memory import Memory, as_bytes, extend, reserve
+from cython.cimports.tokcore._kernels.memory import Memory, as_bytes, extend, require_room
 from cython.cimports.tokcore._kernels.primitives import memmem
 from cython.cimports.tokcore._kernels.structs import BufferRef, Size, Text
 
@@ -15,15 +15,6 @@ from cython.cimports.tokcore._kernels.structs import BufferRef, Size, Text
 @cython.exceptval(-1, check=False)
 def put(text: BufferRef, more: bytes) -> cython.int:
     return extend(text, cython.cast(Text, more), len(more))
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(-1, check=False)
-def make_room(text: BufferRef, size: Size) -> cython.int:
-    if not reserve(text, size):
-        raise MemoryError
-    return 0
 
 
 @cython.cfunc
@@ -102,7 +93,7 @@ class Substitute(Rewrite):
             size: Size = index_in(text.data + at, end - at, self.old)
             if size == end - start:
                 return 0
-            make_room(text, size)  # first, since the copy is from the same buffer
+            require_room(text, size)  # first, since the copy is from the same buffer
             extend(text, text.data + at, size)
             if at + size < end:
                 put(text, new)
@@ -130,7 +121,7 @@ class Respace(Rewrite):
         if self.prefix is not None and starts_with(text.data + start, text.size - start, self.prefix):
             cut_out(text, start, start + len(self.prefix))
             return 0
-        make_room(text, 1)
+        require_room(text, 1)
         memmove(text.data + start + 1, text.data + start, text.size - start)
         text.data[start] = ord(" ")
         text.size += 1
@@ -146,7 +137,7 @@ class Reveal(Rewrite):
     @cython.exceptval(-1, check=False)
     def apply(self, text: BufferRef, start: Size, is_first: cython.bint) -> cython.int:
         end: Size = text.size
-        make_room(text, end - start)
+        require_room(text, end - start)
         length: Size = reveal(text.data + start, end - start, text.data + end)
         if length >= 0:
             text.size += length
