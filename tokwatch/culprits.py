@@ -1,5 +1,6 @@
 """Finding the commit that made a case fail, with the gate's own statistics."""
 
+import time
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -37,7 +38,7 @@ class Bisector:
 
     def _fails(self, base: str, head: str, names: Collection[str]) -> dict[str, bool]:
         """Tell whether each case fails between two commits. One that could not be judged is left out."""
-        if self.lab.budget_s is not None and self.lab.budget_s <= 0:
+        if (self.lab.budget_s is not None and self.lab.budget_s <= 0) or time.monotonic() >= self.lab.deadline:
             return {}
         try:
             cases = self.lab.compare(base, head, named(names), self.settings).cases

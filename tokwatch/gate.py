@@ -28,7 +28,6 @@ class Request:
     head: str
     bench: str = ""
     base_thresholds: bool = False  # Otherwise the working tree's.
-    bisect: bool = False
     references: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
@@ -42,6 +41,7 @@ def new_run(project: Project, kind: Kind, head: str, base: str | None = None) ->
         base=project.repo.commit(base) if base else None,
         machine=machine.describe(),
         outcome=Outcome.COULD_NOT_JUDGE,
+        side_branch=not project.is_on_main_branch(head),
         project=project.name,
         project_url=project.url("project_url"),
         commit_url=project.url("show_commit_url"),
@@ -61,6 +61,26 @@ def run_gate(lab: Lab, request: Request) -> Run:
     return replace(run, elapsed_s=round(time.monotonic() - started, 1))
 
 
+def find_culprits(lab: Lab, request: Request, run: Run) -> Run:
+    """Return the run with the culprit, or the suspects, of each case that failed. No verdict changes."""
+    if run.outcome is not Outcome.FAIL:
+        return run
+    started = time.monotonic()
+    cases = _with_culprits(lab, list(run.cases), request.head, _settings(lab.project, request))
+    blamed = {commit for case in cases for commit in (case.culprit, *case.suspects) if commit}
+    added = sorted(blamed - {request.base, request.head, *(commit.hash for commit in run.commits)})
+    return replace(
+        run,
+        cases=tuple(cases),
+        commits=(*run.commits, *map(lab.project.repo.commit, added)),
+        elapsed_s=round(run.elapsed_s + time.monotonic() - started, 1),
+    )
+
+
+def _settings(project: Project, request: Request) -> Settings:
+    return project.settings_at(request.base) if request.base_thresholds else project.settings
+
+
 def save(project: Project, run: Run) -> None:
     """Write the record, then asv's own files from it."""
     records.write(run, project.results_dir)
@@ -69,7 +89,7 @@ def save(project: Project, run: Run) -> None:
 
 def _judged(lab: Lab, request: Request, run: Run) -> Run:
     project, repo, base, head = lab.project, lab.project.repo, request.base, request.head
-    settings = project.settings_at(base) if request.base_thresholds else project.settings
+    settings = _settings(project, request)
     # History shows what happened, accepted or not.
     accepts = [] if request.kind == "backfill" else read_accepts(project)
     notes = [] if request.kind == "backfill" else notes_on(project, base, head, request.base_thresholds, accepts)
@@ -90,17 +110,13 @@ def _judged(lab: Lab, request: Request, run: Run) -> Run:
         raise TokwatchError(f"No case matches {request.bench!r}." if request.bench else "There are no benchmarks.")
     cases = [replace(case, accepted=case.name in accepted) for case in measured.cases]
     cases = _against_references(lab, cases, apart, head, settings)
-    if request.bisect:
-        cases = _with_culprits(lab, cases, head, settings)
     if request.kind == "nightly":
         cases = [
             replace(case, next_reference=next_reference(case, references.get(case.name), base, head)) for case in cases
         ]
 
     outcome, cause = outcome_of(cases)
-    mentioned = {
-        commit for case in cases for commit in (references.get(case.name), case.culprit, *case.suspects) if commit
-    }
+    mentioned = {references[case.name] for case in cases if case.name in references}
     return replace(
         run,
         outcome=outcome,

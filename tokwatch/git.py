@@ -49,7 +49,20 @@ class Repo:
         commit_hash = self.resolve(revision)
         seconds, parents, subject = self._ask("log", "-1", "--format=%ct%n%P%n%s", commit_hash, "--").split("\n", 2)
         depth = None if self.is_shallow() else int(self._ask("rev-list", "--count", commit_hash, "--"))
-        return Commit(commit_hash, subject, datetime.fromtimestamp(int(seconds), UTC), tuple(parents.split()), depth)
+        date = datetime.fromtimestamp(int(seconds), UTC)
+        tags = self._ask("tag", "--no-column", "--points-at", commit_hash).split()
+        return Commit(commit_hash, subject, date, tuple(parents.split()), depth, tuple(tags))
+
+    def default_branch(self) -> str:
+        """Return the name of the remote's default branch, else a usual name that the repository has, else HEAD."""
+        remote = self._run("symbolic-ref", "--short", "refs/remotes/origin/HEAD").stdout.decode().strip()
+        configured = self._run("config", "init.defaultBranch").stdout.decode().strip()
+        names = (remote.removeprefix("origin/"), configured, "main", "master")
+        return next((name for name in names if name and self.tips(name)), "HEAD")
+
+    def tips(self, branch: str) -> list[str]:
+        """Return the latest commit of a branch, here and on the remote. A CI checkout may have only the second."""
+        return [commit for name in (branch, f"origin/{branch}") if (commit := self.find(name))]
 
     def is_shallow(self) -> bool:
         return self._ask("rev-parse", "--is-shallow-repository") == "true"

@@ -33,7 +33,7 @@ def plan_night(repo: Repo, nights: Sequence[Run], head: str, bench: str) -> Requ
         _require_whole_history(repo, references[lost[0]])
         notes.append(f"The reference of {listing(lost)} is no longer in the repository. The baseline takes its place.")
     kept = {name: commit for name, commit in references.items() if commit in present}
-    return Request("nightly", baseline, head, bench, bisect=True, references=kept, notes=tuple(notes))
+    return Request("nightly", baseline, head, bench, references=kept, notes=tuple(notes))
 
 
 def _baseline(repo: Repo, nights: Sequence[Run], head: str) -> tuple[str, list[str]]:

@@ -66,6 +66,16 @@ class Project:
     def repo(self) -> Repo:
         return Repo(host.repository(self.config_path).resolve())
 
+    @cached_property
+    def main_branch(self) -> str:
+        """The first of asv's `branches`. Where that names none, or only HEAD, it is the repository's default."""
+        first = next(iter(self.config["branches"] or ()), None)
+        return first if first not in (None, "HEAD") and self.repo.tips(first) else self.repo.default_branch()
+
+    def is_on_main_branch(self, commit: str) -> bool:
+        """Tell whether the main branch holds a commit."""
+        return any(self.repo.is_ancestor(commit, tip) for tip in self.repo.tips(self.main_branch))
+
     def in_repo(self, path: Path) -> str | None:
         """Return a path as the measured repository names it, or None if it lies outside."""
         return path.relative_to(self.repo.path).as_posix() if path.is_relative_to(self.repo.path) else None

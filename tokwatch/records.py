@@ -60,6 +60,7 @@ class Commit(Value, frozen=True):
     date: datetime | None = None  # The committer's date.
     parents: tuple[str, ...] = ()
     depth: int | None = None  # How many commits it can reach: sorts ancestors first. Unknown in a shallow clone.
+    tags: tuple[str, ...] = ()
 
 
 class Machine(Value, frozen=True):
@@ -145,6 +146,7 @@ class Case(Value, frozen=True):
     reference: Comparison | None = None  # Against this case's reference, where that is another commit.
     next_reference: str | None = None  # This case's reference after this night.
     accepted: bool = False  # The reference is an accepted commit later than the base, and decides alone.
+    set_aside: bool = False  # It was broken before head, and does not count towards the outcome.
     culprit: str | None = None
     suspects: tuple[str, ...] = ()  # Oldest first, where bisection could not narrow it to one commit.
     contenders: tuple[Contender, ...] = ()
@@ -170,6 +172,7 @@ class Run(Value, frozen=True):
     notes: tuple[str, ...] = ()
     elapsed_s: float = 0.0
     selection: str = ""  # The --bench pattern. Empty for all cases.
+    side_branch: bool = False  # The main branch did not hold head when the run began.
     project: str = ""
     project_url: str = ""
     commit_url: str = ""  # A commit's hash appended to this gives its page.

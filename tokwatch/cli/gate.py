@@ -4,7 +4,7 @@ import argparse
 
 from tokwatch.cli._options import add_reports, add_selection, conclude, report
 from tokwatch.errors import TokwatchError
-from tokwatch.gate import Request, run_gate, save
+from tokwatch.gate import Request, find_culprits, run_gate, save
 from tokwatch.measure.lab import Lab
 from tokwatch.project import Project
 
@@ -26,9 +26,11 @@ def run(args: argparse.Namespace) -> int:
     project = Project.load()
     head = project.repo.resolve(args.head)
     base = _base(project, args, head)
-    request = Request("gate", base, head, args.bench, base_thresholds=not args.new_thresholds, bisect=args.bisect)
+    request = Request("gate", base, head, args.bench, base_thresholds=not args.new_thresholds)
     with Lab.open(project, args.budget) as lab:
         result = run_gate(lab, request)
+        if args.bisect:
+            result = find_culprits(lab, request, result)
         return conclude(result, lambda: save(project, result), lambda: report(result, args))
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tokwatch import machine
 from tokwatch.cli._options import add_hub, add_reports, add_selection, conclude, pull_history, push_history, report
 from tokwatch.errors import TokwatchError
-from tokwatch.gate import new_run, run_gate, save
+from tokwatch.gate import find_culprits, new_run, run_gate, save
 from tokwatch.measure.lab import Lab
 from tokwatch.nightly import earlier_nights, plan_night
 from tokwatch.progress import say
@@ -48,7 +48,7 @@ def _night(lab: Lab, args: argparse.Namespace) -> Run:
         request = plan_night(project.repo, nights, head, args.bench)
     except (TokwatchError, OSError) as error:
         return replace(new_run(project, "nightly", head), cause=f"The baseline is not known. {error}")
-    return run_gate(lab, request)
+    return find_culprits(lab, request, run_gate(lab, request))
 
 
 def _dashboard(project: Project, out: Path) -> None:

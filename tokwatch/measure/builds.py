@@ -79,8 +79,8 @@ def compiler_flags() -> dict[str, str]:
 
 
 class Builder:
-    def __init__(self, project: Project, supervisor: Supervisor) -> None:
-        self._project, self._supervisor = project, supervisor
+    def __init__(self, project: Project, supervisor: Supervisor, deadline: float) -> None:
+        self._project, self._supervisor, self._deadline = project, supervisor, deadline
         # Names of one length: even the size of the environment's variables can move a timing.
         self._slots = (project.work_dir / "a", project.work_dir / "b")
         self._wheels = project.work_dir / "wheels"
@@ -130,6 +130,8 @@ class Builder:
             children = [self._start(stack, *job) for job in jobs]
             for (_, key, slot), child in zip(jobs, children, strict=True):
                 while not child.is_ready(1):
+                    if time.monotonic() > self._deadline:
+                        raise TokwatchError("The time limit was reached during a build.")
                     status(f"  building, {time.monotonic() - started:.0f} s")
                 try:
                     stamp = _Stamp(key, str(slot), msgspec.convert(child.receive(), Installation))

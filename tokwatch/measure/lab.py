@@ -48,9 +48,9 @@ class Measured:
 
 
 class Lab:
-    def __init__(self, project: Project, supervisor: Supervisor) -> None:
-        self.project = project
-        self.builder = Builder(project, supervisor)
+    def __init__(self, project: Project, supervisor: Supervisor, deadline: float) -> None:
+        self.project, self.deadline = project, deadline
+        self.builder = Builder(project, supervisor, deadline)
         self.budget_s: float | None = None  # What is left for all comparisons. With None, each gets the default.
         self._supervisor = supervisor
         self._scratch = project.work_dir / "scratch"
@@ -58,13 +58,14 @@ class Lab:
 
     @classmethod
     @contextlib.contextmanager
-    def open(cls, project: Project, budget_s: float | None = None) -> Iterator["Lab"]:
+    def open(cls, project: Project, budget_s: float | None = None, deadline: float = math.inf) -> Iterator["Lab"]:
+        """Take the checkout's lock. Building and measuring both end at `deadline`, on the monotonic clock."""
         if not project.benchmark_dir.is_dir():
             raise TokwatchError(f'{project.benchmark_dir} is missing. Check "benchmark_dir" in {project.config_path}.')
         project.work_dir.mkdir(parents=True, exist_ok=True)
         with supervise(project.work_dir / "lock") as supervisor:
             (project.work_dir / ".gitignore").write_text("*\n", encoding="utf-8")
-            lab = cls(project, supervisor)
+            lab = cls(project, supervisor, deadline)
             lab.budget_s = budget_s
             yield lab
 
@@ -84,6 +85,7 @@ class Lab:
             budget_s = default_budget_s(len(specs)) if self.budget_s is None else self.budget_s * share
             if fixed_pairs and self.budget_s is None:
                 budget_s = math.inf
+            budget_s = min(budget_s, self.deadline - started)
             same_build = builds[0].key == builds[1].key
             trials = []
             for spec in specs:
