@@ -99,3 +99,64 @@ def test_names_and_subjects_stay_text(text):
 def test_markdown_mentions_nobody_and_names_no_folder():
     report = formats.markdown(replace(RUN, notes=("@team fixes #12 in /home/ann/project/x.py",)))
     assert not re.search(r"@team|#12|ann", report)
+
+
+def line_of(case, **fields):
+    """Return a case's line in the terminal, having checked that Markdown shows the same, and its JSON."""
+    run = replace(RUN, cases=(case,), **fields)
+    line = " ".join(formats.terminal(run).splitlines()[1].split())
+    assert line in " ".join(re.sub(r"[|\\]", "", formats.markdown(run)).split())
+    return line, json.loads(formats.as_json(run))["cases"][0]
+
+
+def count(before, after, ratio):
+    comparison = Comparison(BASE, Verdict.REGRESSED, Estimate(ratio, ratio, ratio), "value", base_value=before)
+    return Case("calls", unit="unit", value=after, verdict=Verdict.REGRESSED, comparison=comparison)
+
+
+def test_a_count_is_given_in_full():
+    line, case = line_of(count(247, 12_350, 50))
+    assert line == "calls regressed 247 → 12,350 +4,900% (+4,900 … +4,900)"
+    assert (case["base_value"], case["value"], case["ratio"]) == (247, 12_350, 50)
+
+
+def test_a_rise_from_zero_has_no_ratio():
+    line, case = line_of(count(0, 500, 2.0))  # The gate scores any rise from zero as a doubling.
+    assert (line, case["ratio"]) == ("calls regressed 0 → 500", None)
+
+
+def test_an_interval_that_says_nothing_is_in_no_form():
+    wide = Comparison(BASE, Verdict.INCONCLUSIVE, Estimate(1.3, 2e-9, 4.85e8), "cpu", base_value=0.01, cause="1 pair")
+    line, case = line_of(replace(ENCODE, verdict=Verdict.INCONCLUSIVE, comparison=wide, culprit=None))
+    assert line == "llama3/encode inconclusive 85.0 MB/s 1 pair"
+    assert [case[key] for key in ("ratio", "low", "high", "base_value", "mb_per_s_change")] == [None] * 5
+
+
+def test_a_case_that_was_already_broken_is_counted_beside_the_others():
+    broken = Comparison(BASE, Verdict.BROKEN, cause="KeyError")
+    old = Case("old", verdict=Verdict.BROKEN, comparison=broken, set_aside=True)
+    line, case = line_of(old)
+    assert (line, case["verdict"], case["set_aside"]) == ("old already broken KeyError", "broken", True)
+    passed = formats.terminal(replace(RUN, outcome=Outcome.PASS, cases=(old, RUN.cases[0])))
+    assert passed.startswith("PASS  no regression in 1 case, 1 already broken\n")
+    assert "--bench" not in passed
+    failed = formats.terminal(replace(RUN, cases=(old, ENCODE)))
+    assert failed.startswith("FAIL  1 of 1 case regressed, 1 already broken\n")
+    assert "--bench '^(llama3/encode)$'" in failed
+
+
+def test_a_remark_is_shown_whichever_comparison_decided():
+    remarked = replace(SAME, cause="each commit ran its own version")
+    unchanged = replace(RUN.cases[0], comparison=remarked)
+    decayed = replace(unchanged, verdict=Verdict.REGRESSED, reference=replace(SLOWER, base=CULPRIT))
+    for case in (unchanged, decayed):
+        line, as_json = line_of(case)
+        assert remarked.cause in line
+        assert as_json["cause"] == remarked.cause
+    assert "<details>" not in formats.markdown(replace(RUN, cases=(unchanged,)))
+
+
+def test_a_deleted_case_has_a_change_without_values():
+    line, case = line_of(replace(ENCODE, value=None, samples=(), culprit=None))
+    assert line == "llama3/encode regressed +12.9% CPU time (+11.2 … +14.6)"
+    assert (case["value"], case["ratio"]) == (None, 1.129)

@@ -8,7 +8,8 @@ from typing import Any
 import msgspec
 
 from tokwatch.records import Case, Outcome, Run, without_local_detail
-from tokwatch.report.rows import Row, compared, headline, mb_per_s, reproduce, rows, speed_change
+from tokwatch.report.findings import Finding, finding_of, findings, mb_per_s
+from tokwatch.report.rows import cells, compared, headline, reproduce, speed_change
 from tokwatch.report.text import markdown_text, one_line
 
 NS_PER_S = 1e9
@@ -16,7 +17,8 @@ HOW_TO_ACCEPT = 'If it is meant: tokwatch accept CASE --reason "..."'
 
 
 def terminal(run: Run) -> str:
-    table = [[one_line(cell) for cell in (row.name, row.word, row.amount, row.change, row.detail)] for row in rows(run)]
+    """Return the answer, a line for each case, and the command that reproduces it."""
+    table = [list(map(one_line, cells(finding))) for finding in findings(run)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = [one_line("  ".join(headline(run)))]
     lines += [
@@ -34,10 +36,11 @@ def markdown(run: Run) -> str:
     run = without_local_detail(run)
     word, sentence = headline(run)
     blocks = [f"### {word}: {markdown_text(sentence)}", markdown_text(compared(run))]
-    if notable := [row for row in rows(run) if row.is_notable]:
+    found = findings(run)
+    if notable := [finding for finding in found if finding.is_notable]:
         blocks.append(_table(notable))
     blocks += [f"> {markdown_text(note)}" for note in run.notes]
-    if rest := [row for row in rows(run) if not row.is_notable]:
+    if rest := [finding for finding in found if not finding.is_notable]:
         blocks.append(f"<details><summary>{len(rest)} unchanged or skipped</summary>\n\n{_table(rest)}\n\n</details>")
     if commands := reproduce(run):
         # No text can end an indented block, as backticks would end a fenced one.
@@ -45,13 +48,14 @@ def markdown(run: Run) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _table(shown: list[Row]) -> str:
-    cells = [map(markdown_text, (row.name, row.word, row.amount, row.change, row.detail)) for row in shown]
+def _table(shown: list[Finding]) -> str:
+    rows = [map(markdown_text, cells(finding)) for finding in shown]
     lines = ["| case | verdict | base → head | change (95% interval) | |", "|---|---|--:|--:|---|"]
-    return "\n".join([*lines, *(f"| {' | '.join(row)} |" for row in cells)])
+    return "\n".join([*lines, *(f"| {' | '.join(row)} |" for row in rows)])
 
 
 def as_json(run: Run) -> str:
+    """Return the report for programs. docs/gate.md lists its fields."""
     run = without_local_detail(run)
     summary = {
         "outcome": run.outcome,
@@ -68,8 +72,8 @@ def as_json(run: Run) -> str:
 
 
 def _json_case(run: Run, case: Case) -> dict[str, Any]:
-    comparison, speed = case.deciding, mb_per_s(case)
-    estimate = comparison.estimate if comparison else None
+    finding, comparison = finding_of(run, case), case.deciding
+    estimate, speed = finding.estimate, mb_per_s(case.value, case.unit, case.input_bytes)
     change = speed_change(speed, estimate) if speed and estimate else None
     return {
         "name": case.name,
@@ -82,14 +86,16 @@ def _json_case(run: Run, case: Case) -> dict[str, Any]:
         "suspects": case.suspects,
         "base": comparison and comparison.base,
         "accepted": case.accepted,
+        "set_aside": case.set_aside,
         "instrument": comparison and comparison.instrument,
         "threshold": comparison and comparison.threshold,
         "estimates": msgspec.to_builtins(comparison.estimates) if comparison else {},
-        "cause": (comparison and comparison.cause) or None,
+        "cause": finding.cause or None,
         "unit": case.unit,
+        "base_value": finding.before,
         "value": case.value,
         "mb_per_s": speed,
-        "mb_per_s_change": change and speed and {"estimate": speed - change[0], "low": change[1], "high": change[2]},
+        "mb_per_s_change": change and dict(zip(("estimate", "low", "high"), change, strict=True)),
     }
 
 

@@ -1,76 +1,58 @@
-"""The words and figures that the terminal and Markdown both show."""
+"""A run and its findings in words, for the terminal, Markdown and the feed."""
 
 import re
 import shlex
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
 
-from tokwatch.judge import FAILING, INSTRUMENT_NAMES, UNJUDGED
-from tokwatch.records import Case, Estimate, Outcome, Run, Verdict
-from tokwatch.report.text import BYTES_PER_MB, counted, figure, percent, quantity, scale_for
-
-ORDER = (*FAILING, *UNJUDGED, Verdict.IMPROVED, Verdict.NEW, Verdict.UNCHANGED, None)
-UNBOUNDED = 100  # An interval whose ends are this many times apart says nothing.
-
-
-@dataclass(frozen=True)
-class Row:
-    name: str
-    verdict: Verdict | None
-    amount: str
-    change: str
-    detail: str
-
-    @property
-    def word(self) -> str:
-        return self.verdict or "skipped"
-
-    @property
-    def is_notable(self) -> bool:
-        return self.verdict not in (Verdict.UNCHANGED, None) or bool(self.detail)
-
-
-def mb_per_s(case: Case) -> float | None:
-    timed = case.unit == "seconds" and case.input_bytes
-    return case.input_bytes / case.value / BYTES_PER_MB if timed and case.input_bytes and case.value else None
+from tokwatch.records import Commit, Estimate, Outcome, Run, Verdict
+from tokwatch.report.findings import ALREADY_BROKEN, Finding, change, findings, mb_per_s
+from tokwatch.report.text import counted, percent
 
 
 def speed_change(speed: float, estimate: Estimate) -> tuple[float, float, float]:
-    """Return base's MB/s as head's and the paired ratio imply it, then the ends of the change's interval."""
-    return speed * estimate.ratio, speed * (1 - estimate.high), speed * (1 - estimate.low)
+    """Return head's MB/s less base's, as the paired ratio implies it, then the ends of that change's interval."""
+    return speed * (1 - estimate.ratio), speed * (1 - estimate.high), speed * (1 - estimate.low)
 
 
 def headline(run: Run) -> tuple[str, str]:
     """Return the answer in a word, and in a sentence."""
-    counts = Counter(case.verdict for case in run.cases if case.verdict)
+    counts = Counter(case.verdict for case in run.cases if case.verdict and not case.set_aside)
     total = counted(counts.total(), "case")
+    set_aside = sum(case.set_aside for case in run.cases)
+    beside = [f"{set_aside} {ALREADY_BROKEN}"] * bool(set_aside)
     if run.outcome is Outcome.FAIL:
         failures = ((Verdict.REGRESSED, "regressed"), (Verdict.OUTPUT_CHANGED, "changed output"))
-        return "FAIL", ", ".join(
-            f"{counts[verdict]} of {total} {words}" for verdict, words in failures if counts[verdict]
-        )
+        parts = [f"{counts[verdict]} of {total} {words}" for verdict, words in failures if counts[verdict]]
+        return "FAIL", ", ".join([*parts, *beside])
     if run.outcome is Outcome.PASS:
         others = [f"{counts[verdict]} {verdict}" for verdict in (Verdict.IMPROVED, Verdict.NEW) if counts[verdict]]
         others += [f"{len(run.accepts)} accepted"] * bool(run.accepts)
-        return "PASS", ", ".join([f"no regression in {total}", *others])
+        return "PASS", ", ".join([f"no regression in {total}", *others, *beside])
     return "COULD NOT JUDGE", run.cause
 
 
 def described(run: Run, commit_hash: str) -> str:
-    return f'{commit_hash[:8]} "{run.commit(commit_hash).subject}"'
+    """Return a commit's short hash and its subject."""
+    return _named(run.commit(commit_hash))
+
+
+def _named(commit: Commit) -> str:
+    return f'{commit.hash[:8]} "{commit.subject}"'
 
 
 def compared(run: Run) -> str:
-    base = f"{described(run, run.base.hash)} → " if run.base else ""
-    return f"{base}{described(run, run.head.hash)}, on {run.machine.name}"
+    """Say which commits a run compared, and where."""
+    base = f"{_named(run.base)} → " if run.base else ""
+    return f"{base}{_named(run.head)}, on {run.machine.name}"
 
 
 def reproduce(run: Run) -> list[str]:
     """Return the commands that repeat the comparisons which did not pass, or else the whole run."""
     by_base: dict[str, list[str]] = {}
-    for case in run.cases:
-        if case.verdict in (*FAILING, *UNJUDGED) and case.deciding:
-            by_base.setdefault(case.deciding.base, []).append(re.sub(r"[.^$*+?{}\[\]\\|()]", r"\\\g<0>", case.name))
+    for finding in findings(run):
+        if finding.fails and finding.base:
+            by_base.setdefault(finding.base.hash, []).append(re.sub(r"[.^$*+?{}\[\]\\|()]", r"\\\g<0>", finding.name))
     patterns = {base: f"^({'|'.join(names)})$" for base, names in by_base.items()}
     if run.base and not patterns:
         patterns = {run.base.hash: run.selection}
@@ -80,50 +62,23 @@ def reproduce(run: Run) -> list[str]:
     ]
 
 
-def rows(run: Run) -> list[Row]:
-    """Return a row for each case, the gravest first."""
-    return [_row(run, case) for case in sorted(run.cases, key=lambda case: ORDER.index(case.verdict))]
+def cells(finding: Finding) -> tuple[str, str, str, str, str]:
+    """Return a finding's name, verdict, values, change and details."""
+    amount = finding.amount
+    if (speed := mb_per_s(finding.after, finding.unit, finding.input_bytes)) and finding.estimate:
+        _, low, high = speed_change(speed, finding.estimate)
+        amount += f" (±{(high - low) / 2:.{int(high - low < 20)}f})"
+    details = (finding.cause, _basis(finding), _origin(finding.since))
+    return finding.name, finding.word, amount, change(finding), "; ".join(filter(None, details))
 
 
-def _row(run: Run, case: Case) -> Row:
-    comparison = case.deciding
-    estimate = comparison.estimate if comparison else None
-    change = ""
-    if comparison and comparison.instrument and estimate:
-        what = "" if comparison.instrument == "value" else f" {INSTRUMENT_NAMES[comparison.instrument]}"
-        if estimate.high / estimate.low < UNBOUNDED:
-            change = f"{percent(estimate.ratio)}{what} ({percent(estimate.low)[:-1]} … {percent(estimate.high)[:-1]})"
-        else:
-            estimate = None
-    return Row(case.name, case.verdict, _amount(case, estimate), change, "; ".join(_details(run, case)))
+def _basis(finding: Finding) -> str:
+    if accept := finding.accept:
+        return f"on top of {percent(accept.ratio)} accepted at {accept.commit[:8]}: {accept.reason}"
+    return f"against its reference {finding.base.hash[:8]}" if finding.by_reference and finding.base else ""
 
 
-def _amount(case: Case, estimate: Estimate | None) -> str:
-    if case.value is None:
-        return ""
-    if speed := mb_per_s(case):
-        if estimate is None:
-            return f"{figure(speed)} MB/s"
-        before, low, high = speed_change(speed, estimate)
-        return f"{figure(before)} → {figure(speed)} MB/s (±{(high - low) / 2:.{int(high - low < 20)}f})"
-    if estimate is None or case.deciding is None or case.deciding.base_value is None:
-        return quantity(case.value, case.unit)
-    # Two medians of times carry the machine's drift, which the paired ratio is free of.
-    before = case.deciding.base_value if case.deciding.instrument == "value" else case.value / estimate.ratio
-    return f"{figure(before / scale_for(case.value, case.unit)[0])} → {quantity(case.value, case.unit)}"
-
-
-def _details(run: Run, case: Case) -> list[str]:
-    details, comparison = [], case.deciding
-    if comparison and comparison.cause:
-        details.append(comparison.cause)
-    if accept := next((accept for accept in run.accepts if accept.case == case.name), None):
-        details.append(f"on top of {percent(accept.ratio)} accepted at {accept.commit[:8]}: {accept.reason}")
-    elif comparison and comparison is case.reference:
-        details.append(f"against its reference {comparison.base[:8]}")
-    if case.culprit:
-        details.append(f"since {described(run, case.culprit)}")
-    elif case.suspects:
-        first, last = described(run, case.suspects[0]), described(run, case.suspects[-1])
-        details.append(f"within the {len(case.suspects)} commits from {first} to {last}")
-    return details
+def _origin(since: Sequence[Commit]) -> str:
+    if len(since) > 1:
+        return f"within the {len(since)} commits from {_named(since[0])} to {_named(since[-1])}"
+    return f"since {_named(since[0])}" if since else ""

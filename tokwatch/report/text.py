@@ -4,6 +4,7 @@ import math
 import re
 
 BYTES_PER_MB = 1e6
+NO_UNIT = "unit"  # What asv gives a tracked value that names none.
 SCALES = {
     "seconds": ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")),
     "bytes": ((1e9, "GB"), (BYTES_PER_MB, "MB"), (1e3, "kB"), (1.0, "B")),
@@ -18,18 +19,24 @@ def figure(value: float) -> str:
 
 def scale_for(value: float, unit: str) -> tuple[float, str]:
     """Return the size and the name of the multiple of `unit` that suits a value."""
-    scales = SCALES.get(unit, ((1.0, unit),))
+    scales = SCALES.get(unit, ((1.0, "" if unit == NO_UNIT else unit),))
     return next((scale for scale in scales if abs(value) >= scale[0]), scales[-1])
 
 
 def quantity(value: float, unit: str) -> str:
+    """Return a value with the multiple of its unit that suits it. A whole count is given in full."""
     size, name = scale_for(value, unit)
-    return f"{figure(value / size)} {name}"
+    is_count = size == 1 and unit != "seconds" and value % 1 == 0
+    return f"{f'{value:z,.0f}' if is_count else figure(value / size)} {name}".strip()
 
 
 def percent(ratio: float) -> str:
-    """Return a ratio as a signed change: 1.129 is "+12.9%"."""
-    return f"{ratio - 1:+z.1%}"
+    """Return a ratio as a signed change: 1.129 is "+12.9%", and 50 is "+4,900%"."""
+    if ratio == math.inf:
+        return "from zero"
+    # A small remainder must not read as none at all.
+    places = 0 if ratio >= 11 else -math.floor(math.log10(ratio * 100)) if 0 < ratio < 0.001 else 1
+    return f"{ratio - 1:+z,.{places}%}"
 
 
 def counted(count: int, noun: str) -> str:
