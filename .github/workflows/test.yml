@@ -28,10 +28,10 @@ jobs:
           persist-credentials: false
       - name: Let git use the checkout, which another user owns
         run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v3
         with:
           init-shell: none
-      - uses: actions/cache@v4
+      - uses: actions/cache@v5
         with:
           path: ~/.cache/tokcore/inputs
           key: inputs-${{ hashFiles('benchmarks/inputs/pins.toml') }}
