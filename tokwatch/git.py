@@ -74,6 +74,14 @@ class Repo:
         """Tell whether `newer` is `older` or descends from it. A missing commit is nobody's ancestor."""
         return self._run("merge-base", "--is-ancestor", "--end-of-options", older, newer).returncode == 0
 
+    def ancestors(self, commit: str) -> set[str]:
+        """Return a commit and all that it descends from."""
+        return set(self._ask("rev-list", commit, "--").split())
+
+    def is_on_a_branch(self, commit: str) -> bool:
+        """Tell whether any branch holds a commit, here or on a remote."""
+        return bool(self._run("for-each-ref", "--count=1", "--contains", commit, "refs/heads", "refs/remotes").stdout)
+
     def merge_base(self, one: str, other: str) -> str | None:
         return self._run("merge-base", one, other).stdout.decode().strip() or None
 

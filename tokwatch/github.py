@@ -1,4 +1,4 @@
-"""Keeping one issue or one comment on GitHub up to date.
+"""What tokwatch asks of GitHub: one issue or comment kept up to date, and the artifacts of earlier runs.
 
 It needs only the standard library, so the job that holds a token which can write installs and builds nothing.
 """
@@ -6,6 +6,7 @@ It needs only the standard library, so the job that holds a token which can writ
 import itertools
 import json
 import os
+import re
 import urllib.request
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -20,6 +21,9 @@ ISSUE_TITLE = "The nightly benchmarks did not pass"
 LONGEST_BODY = 65_000  # GitHub refuses more than 65,536 characters.
 PAGE_SIZE = 100
 TIMEOUT_S = 30
+# Only someone who may write to the repository can start these. A pull request can upload any artifact that it likes.
+TRUSTED_EVENTS = ("schedule", "workflow_dispatch")
+RUN_LINK = re.compile(r"/actions/runs/(\d+)")
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,9 @@ class GitHub:
             raise TokwatchError(f"{error.args[0]} is not set. This command is meant for GitHub Actions.") from error
 
     def _call(self, method: str, path: str, **fields: str) -> Any:
+        return json.loads(self._send(method, path, **fields))
+
+    def _send(self, method: str, path: str, **fields: str) -> bytes:
         request = urllib.request.Request(
             f"{self.url}/{path}", json.dumps(fields).encode() if fields else None, method=method
         )
@@ -45,13 +52,15 @@ class GitHub:
         request.add_unredirected_header("Authorization", f"Bearer {self.token}")
         try:
             with urllib.request.urlopen(request, timeout=TIMEOUT_S) as response:
-                return json.load(response)
+                content: bytes = response.read()
         except OSError as error:
             raise TokwatchError(f"{method} {path} failed on GitHub: {error}. Check the job's permissions.") from error
+        return content
 
-    def _list(self, path: str, **query: str) -> Iterator[dict[str, Any]]:
+    def _list(self, path: str, within: str = "", **query: str) -> Iterator[dict[str, Any]]:
         for page in itertools.count(1):
-            items = self._call("GET", f"{path}?{urlencode({**query, 'per_page': PAGE_SIZE, 'page': page})}")
+            answer = self._call("GET", f"{path}?{urlencode({**query, 'per_page': PAGE_SIZE, 'page': page})}")
+            items = answer[within] if within else answer
             yield from items
             if len(items) < PAGE_SIZE:
                 return
@@ -61,6 +70,14 @@ class GitHub:
         marked = (item for item in self._list(path, **query) if (item["body"] or "").startswith(MARKER))
         return next((item for item in marked if item["user"]["login"] == BOT), None)
 
+    def own_artifacts(self, prefix: str) -> Iterator[tuple[str, bytes]]:
+        """Yield the name and zip file of each artifact, named with `prefix`, of a run by schedule or by hand."""
+        for artifact in self._list("actions/artifacts", within="artifacts"):
+            if artifact["name"].startswith(prefix) and not artifact["expired"]:
+                source = self._call("GET", f"actions/runs/{artifact['workflow_run']['id']}")
+                if source["event"] in TRUSTED_EVENTS:
+                    yield artifact["name"], self._send("GET", f"actions/artifacts/{artifact['id']}/zip")
+
     def update_issue(self, report: str, passed: bool) -> str:
         """Open or update the issue while nights do not pass, and close it when one does."""
         issue = self._ours("issues", state="open", creator=BOT)
@@ -68,6 +85,8 @@ class GitHub:
             if passed:
                 return "There is nothing to report."
             return f"Opened {self._call('POST', 'issues', title=ISSUE_TITLE, body=_body(report))['html_url']}"
+        if _run_id(report) < _run_id(issue["body"]):
+            return "The issue is about a later night, and was left as it is."
         path = f"issues/{issue['number']}"
         if passed:
             self._call("POST", f"{path}/comments", body=_body(report))
@@ -86,6 +105,17 @@ class GitHub:
         else:
             written = self._call("POST", comments, body=_body(report))
         return f"Wrote {written['html_url']}"
+
+
+def is_rerun() -> bool:
+    """Tell whether this is a further attempt at a workflow run, on the commit of the first."""
+    return os.environ.get("GITHUB_RUN_ATTEMPT", "1") != "1"
+
+
+def _run_id(report: str) -> int:
+    """Return the id of the run that a report begins with a link to. A run keeps its id when it is run again."""
+    link = RUN_LINK.search(report)
+    return int(link[1]) if link else 0
 
 
 def _body(report: str) -> str:

@@ -4,7 +4,7 @@ import argparse
 import re
 
 from tokwatch import machine, records
-from tokwatch.cli._options import add_hub, add_selection, pull_history, push_history
+from tokwatch.cli._options import add_hub, add_selection, add_unpushed, pull_history, push_history
 from tokwatch.errors import TokwatchError
 from tokwatch.gate import Request, run_gate, save
 from tokwatch.measure.builds import BuildError
@@ -31,6 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--sources-only", action="store_true", help="leave out commits that do not change the build")
     parser.add_argument("--retry", action="store_true", help="measure again what could not be judged")
     add_hub(parser)
+    add_unpushed(parser)
     add_selection(parser, budget_of="for each commit")
 
 
@@ -55,9 +56,12 @@ def run(args: argparse.Namespace) -> int:
             base = _buildable_base(lab, line[: line.index(commit)], commit)
             result = run_gate(lab, Request("backfill", base, commit, args.bench))
             save(project, result)
+            if args.unpushed:
+                records.write(result, args.unpushed)
             measured += any(case.value is not None for case in result.cases)
             print(one_line(f"{described(result, commit)}: {'  '.join(headline(result))}"), flush=True)
-        if missing:
+        # Also with nothing measured: the last run's push may have failed.
+        if missing or done:
             push_history(args, project)
     # A regression in the past is a finding, not a failure of this command.
     return Outcome.PASS.exit_status if measured or not missing else Outcome.COULD_NOT_JUDGE.exit_status

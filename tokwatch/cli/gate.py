@@ -2,7 +2,7 @@
 
 import argparse
 
-from tokwatch.cli._options import add_reports, add_selection, conclude, report
+from tokwatch.cli._options import add_reports, add_selection, finish
 from tokwatch.errors import TokwatchError
 from tokwatch.gate import Request, find_culprits, run_gate, save
 from tokwatch.measure.lab import Lab
@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
         result = run_gate(lab, request)
         if args.bisect:
             result = find_culprits(lab, request, result)
-        return conclude(result, lambda: save(project, result), lambda: report(result, args))
+        return finish(result, args, {"Saving the record": lambda: save(project, result)})
 
 
 def _base(project: Project, args: argparse.Namespace, head: str) -> str:
