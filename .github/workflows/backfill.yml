@@ -16,6 +16,7 @@ concurrency:
 jobs:
   shard:
     runs-on: ubuntu-latest
+    timeout-minutes: 360
     strategy:
       fail-fast: false
       matrix:
@@ -26,16 +27,34 @@ jobs:
           fetch-depth: 0
           persist-credentials: false
       - uses: ./.github/actions/setup
-      - run: .venv/bin/python -m tokwatch backfill --hub "$HUB_DATASET" --sources-only --shard "$SHARD" -- "$RANGE"
-        timeout-minutes: 330
+        timeout-minutes: 10
+      - id: pull
+        run: .venv/bin/python -m tokwatch pull --create -- "${HUB_DATASET:?Set the repository variable HUB_DATASET}"
+        timeout-minutes: 15
         env:
           HUB_DATASET: ${{ vars.HUB_DATASET }}
           HF_TOKEN: ${{ secrets.HF_TOKEN }}
+      # This builds and runs the project, so it has no token.
+      - id: measure
+        run: >-
+          .venv/bin/python -m tokwatch backfill --sources-only --shard "$SHARD" --unpushed "$RUNNER_TEMP/unpushed"
+          -- "$RANGE"
+        timeout-minutes: 310
+        env:
           RANGE: ${{ inputs.range }}
           SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
-      - name: Push what was done before the end
-        if: failure() || cancelled()
-        run: .venv/bin/python -m tokwatch push "$HUB_DATASET"
+      - id: push
+        name: Push what was done, however that ended
+        if: always() && steps.pull.outcome == 'success'
+        run: if [ -d "$RUNNER_TEMP/unpushed" ]; then .venv/bin/python -m tokwatch push -- "$HUB_DATASET"; fi
+        timeout-minutes: 15
         env:
           HUB_DATASET: ${{ vars.HUB_DATASET }}
           HF_TOKEN: ${{ secrets.HF_TOKEN }}
+      - name: Leave what could not be pushed to the next night
+        if: always() && steps.push.outcome != 'success'
+        uses: actions/upload-artifact@v7
+        with:
+          name: unpushed-${{ github.run_attempt }}-${{ matrix.shard }}
+          path: ${{ runner.temp }}/unpushed
+          if-no-files-found: ignore

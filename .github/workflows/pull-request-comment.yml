@@ -13,7 +13,9 @@ concurrency:
 
 jobs:
   comment:
-    if: github.event.workflow_run.event == 'pull_request' && github.event.workflow_run.conclusion != 'cancelled'
+    # A run that times out counts as cancelled, and must replace the last comment too. One that a push has
+    # superseded writes nothing, because its commit is no longer the pull request's.
+    if: github.event.workflow_run.event == 'pull_request'
     runs-on: ubuntu-latest
     timeout-minutes: 5
     permissions:
@@ -24,10 +26,10 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         continue-on-error: true # A run that left no report still replaces the last comment.
         with:
-          name: report
+          name: report-${{ github.event.workflow_run.run_attempt }}
           path: ${{ runner.temp }}/untrusted
           run-id: ${{ github.event.workflow_run.id }}
           github-token: ${{ github.token }}

@@ -15,7 +15,7 @@ concurrency:
 jobs:
   gate:
     runs-on: ubuntu-latest
-    timeout-minutes: 45
+    timeout-minutes: 60
     steps:
       # The checkout is the trial merge, so it has today's harness and suites. The commits measured are named below.
       - uses: actions/checkout@v5
@@ -23,9 +23,13 @@ jobs:
           fetch-depth: 0
           persist-credentials: false
       - uses: ./.github/actions/setup
+        timeout-minutes: 10
       - run: .venv/bin/python -m tokwatch gate "$BASE" "$HEAD" --merge-base --markdown "$RUNNER_TEMP/report.md"
+        timeout-minutes: 45
         env:
           BASE: ${{ github.event.pull_request.base.sha }}
           HEAD: ${{ github.event.pull_request.head.sha }}
       - uses: ./.github/actions/report
+        if: always()
+      - uses: ./.github/actions/keep-builds
         if: ${{ !cancelled() }}

@@ -1,19 +1,21 @@
 """`tokwatch notify` against a stand-in for GitHub on the loopback interface, and the workflows' own rules."""
 
+import io
 import json
 import re
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
-from urllib.parse import parse_qs, urlsplit
+import zipfile
 
 import pytest
 import yaml
 
+from tests.gate.github_stand_in import TOKEN, GitHubStandIn, add
 from tests.gate.toy import ROOT
+from tests.history.samples import write_nights
+from tokwatch import records, unpushed
 from tokwatch.cli import main
-from tokwatch.github import BOT, MARKER
+from tokwatch.github import BOT, MARKER, GitHub
 
 WORKFLOWS = {
     name: ROOT / f".github/workflows/{name}.yml"
@@ -21,52 +23,17 @@ WORKFLOWS = {
 }
 
 
-class Handler(BaseHTTPRequestHandler):
-    def answer(self):
-        url = urlsplit(self.path)
-        path, query = url.path.removeprefix("/repos/us/project/"), parse_qs(url.query)
-        fields = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
-        items = self.server.items
-        if self.command == "GET":
-            found = [item for item in items if item["in"] == path and item["state"] == "open"]
-            page, size = int(query["page"][0]), int(query["per_page"][0])
-            reply = found[(page - 1) * size : page * size]
-        elif self.command == "POST":
-            reply = add(items, path, BOT, **fields)
-        else:
-            reply = items[int(path.rpartition("/")[2])]
-            reply.update(fields)
-        self.send_response(200 if self.headers["Authorization"] == "Bearer stand-in" else 401)
-        self.end_headers()
-        self.wfile.write(json.dumps(reply).encode())
-
-    do_GET = do_POST = do_PATCH = answer
-
-    def log_message(self, *_):
-        pass
-
-
-def add(items, place, author, **fields):
-    number = len(items)
-    items.append(
-        {"in": place, "id": number, "number": number, "state": "open", "html_url": "", "user": {"login": author}}
-    )
-    items[-1].update(fields)
-    return items[-1]
+@pytest.fixture
+def github(monkeypatch):
+    with GitHubStandIn() as server:
+        for name, value in {**server.env, "GITHUB_TOKEN": TOKEN}.items():
+            monkeypatch.setenv(name, value)
+        yield server
 
 
 @pytest.fixture
-def items(monkeypatch):
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.items = []
-        url = f"http://127.0.0.1:{server.server_port}"
-        variables = {"API_URL": url, "SERVER_URL": url, "REPOSITORY": "us/project", "TOKEN": "stand-in", "RUN_ID": "1"}
-        for name, value in variables.items():
-            monkeypatch.setenv(f"GITHUB_{name}", value)
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield server.items
-        server.shutdown()
+def items(github):
+    return github.items
 
 
 def test_one_issue_is_opened_updated_and_closed(items, tmp_path):
@@ -80,6 +47,49 @@ def test_one_issue_is_opened_updated_and_closed(items, tmp_path):
     assert [item["body"].endswith("Second night") for item in items] == [True]
     main(["notify", "issue", str(report), "--job-result", "success"])
     assert items[0]["state"] == "closed"
+
+
+def test_a_rerun_of_an_old_night_leaves_the_issue_of_a_later_one(items, monkeypatch):
+    monkeypatch.setenv("GITHUB_RUN_ID", "10")
+    main(["notify", "issue", "report.md"])
+    before = dict(items[0])
+    monkeypatch.setenv("GITHUB_RUN_ID", "9")
+    for result in ("success", "failure"):
+        assert main(["notify", "issue", "report.md", "--job-result", result]) == 0
+    assert items == [before]
+
+
+@pytest.mark.parametrize(
+    ("results", "words"),
+    [
+        (["--job-result", "cancelled"], "ran out of time"),
+        (["--job-result", "success", "--pages-result", "failure"], "dashboard could not be deployed"),
+    ],
+)
+def test_a_run_that_did_not_succeed_is_never_shown_as_a_pass(items, tmp_path, results, words):
+    (tmp_path / "report.md").write_text("### PASS: no regression in 1 case")
+    main(["notify", "issue", str(tmp_path / "report.md"), *results])
+    assert words in items[0]["body"]
+    assert "PASS" not in items[0]["body"]
+
+
+def test_only_whole_records_of_the_repositorys_own_runs_are_restored(github, tmp_path):
+    def archive(path, content=None):
+        with zipfile.ZipFile(buffer := io.BytesIO(), "w") as files:
+            files.writestr(f"../{path.name}", content or path.read_bytes())
+        return buffer.getvalue()
+
+    write_nights(tmp_path / "all", range(5))
+    ours, forged, expired, edited, other = records.paths(tmp_path / "all")
+    for _ in range(120):
+        github.add_artifact("report-1", archive(other), 1)
+    github.add_artifact("unpushed-1", archive(forged), 2, event="pull_request")
+    github.add_artifact("unpushed-1", archive(expired), 3, expired=True)
+    github.add_artifact("unpushed-1", archive(edited, edited.read_bytes()[:-9]), 4)
+    github.add_artifact("unpushed-1", b"Not a zip file", 5)
+    github.add_artifact("unpushed-2-7", archive(ours), 6, event="workflow_dispatch")
+    unpushed.restore(GitHub.from_environment(), tmp_path / "results")
+    assert list((tmp_path / "results").rglob("*.*")) == [tmp_path / "results" / ours.relative_to(tmp_path / "all")]
 
 
 def test_one_comment_is_kept_on_the_right_pull_request(items, tmp_path, monkeypatch):
@@ -118,9 +128,34 @@ def test_workflows_expand_nothing_in_a_shell_and_measure_without_write_access(pa
         commands = " ".join(step.get("run", "") for step in job["steps"])
         assert "${{" not in commands
         if re.search("tokwatch (gate|nightly|backfill)", commands):
-            assert job.get("permissions", workflow["permissions"]) == {"contents": "read"}
+            reads_artifacts = {"actions": "read"} if "--from-artifacts" in commands else {}
+            assert job.get("permissions", workflow["permissions"]) == {"contents": "read", **reads_artifacts}
 
 
 def test_no_secret_is_within_reach_of_a_fork():
     for name in ("pull-request", "pull-request-comment"):
         assert not re.search(r"secrets\.|pull_request_target|\bref:", WORKFLOWS[name].read_text())
+
+
+@pytest.mark.parametrize("name", ["nightly", "pull-request", "backfill"])
+def test_a_step_that_runs_the_project_has_no_token_and_ends_before_its_job(name):
+    workflow = yaml.safe_load(WORKFLOWS[name].read_text())
+    job = next(iter(workflow["jobs"].values()))
+    (step,) = [
+        step for step in job["steps"] if re.search("tokwatch (gate|backfill)|stage measure", step.get("run", ""))
+    ]
+    assert not re.search("secrets|token", str([workflow.get("env"), job.get("env"), step]), re.IGNORECASE)
+    assert job["steps"][0]["with"]["persist-credentials"] is False
+    assert (
+        step["timeout-minutes"] < sum(step.get("timeout-minutes", 0) for step in job["steps"]) < job["timeout-minutes"]
+    )
+    assert all(int(limit) < 60 * step["timeout-minutes"] for limit in re.findall(r"--time-limit (\d+)", step["run"]))
+
+
+def test_every_action_is_a_release_that_runs_on_node_24():
+    first = {"checkout": 5, "setup-python": 6, "cache": 5, "upload-artifact": 6, "download-artifact": 7}
+    first |= {"upload-pages-artifact": 5, "deploy-pages": 5, "setup-micromamba": 3}
+    text = "".join(path.read_text() for path in (ROOT / ".github").rglob("*.yml"))
+    used = re.findall(r"uses: [\w-]+/([\w-]+)\S*@v(\d+)", text)
+    assert {name for name, major in used if int(major) >= first[name]} == first.keys()
+    assert not [name for name, major in used if int(major) < first[name]]

@@ -7,14 +7,20 @@ runs:
     - uses: actions/setup-python@v6
       with:
         python-version: "3.11"
-    - uses: actions/cache@v4
+    - id: inputs
+      uses: actions/cache/restore@v5
       with:
         path: ~/.cache/tokcore/inputs
         key: inputs-${{ hashFiles('benchmarks/inputs/pins.toml') }}
-    - uses: actions/cache@v4
+    - uses: actions/cache/restore@v5
       with:
         path: .asv/env/tokwatch/wheels
-        key: wheels-${{ github.sha }}
+        key: wheels-${{ github.run_id }}-${{ github.run_attempt }}
         restore-keys: wheels-
     - run: make inputs
       shell: bash
+    - if: steps.inputs.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v5
+      with:
+        path: ~/.cache/tokcore/inputs
+        key: ${{ steps.inputs.outputs.cache-primary-key }}
