@@ -1,10 +1,13 @@
 """What a case is called."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
 FIELD = "{}"
 QUOTED = re.compile(r"""(['"])(.*)\1""", re.DOTALL)
+
+Identity = tuple[str, tuple[str, ...]]  # A benchmark and the reprs of its parameters.
 
 
 def label(benchmark: str, params: Sequence[str] = (), pretty_name: str | None = None) -> str:
@@ -21,3 +24,14 @@ def label(benchmark: str, params: Sequence[str] = (), pretty_name: str | None = 
     if len(rest) == len(values):
         return first + "".join(value + text for value, text in zip(values, rest, strict=True))
     return f"{name}({', '.join(values)})" if values else name
+
+
+def asv_name(benchmark: str, params: Sequence[str]) -> str:
+    """Return the name that asv's patterns match. Unlike a label, it keeps the quotes of parameters."""
+    return f"{benchmark}({', '.join(params)})" if params else benchmark
+
+
+def distinct(labels: Mapping[Identity, str]) -> dict[Identity, str]:
+    """Give asv's names to the cases of one benchmark that share a label, as the parameters 1 and "1" do."""
+    uses = Counter((benchmark, name) for (benchmark, _), name in labels.items())
+    return {case: asv_name(*case) if uses[case[0], name] > 1 else name for case, name in labels.items()}

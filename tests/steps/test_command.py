@@ -42,7 +42,9 @@ def test_one_case_that_slows_is_the_code(tmp_path, steps, capsys):
     write_plain(tmp_path, NAMES[:1])
     assert steps() == [[step(NAMES[0], "code")], []]
     assert capsys.readouterr().out.startswith(
-        f"1 step in 40 commits, 1 for the worse\n\nSteps\n  {sha(20)[:8]} on ci\n"
+        "1 step in 40 commits, 1 for the worse, 1 still standing\n\nRegressions that still stand\n"
+        "    +19.8% worse   suite.time_a  1.00 → 1.20 s  (code)\n"
+        f"                   {sha(19)[:8]}..{sha(20)[:8]} on ci, 2015-01-21\n"
     )
 
 

@@ -17,7 +17,7 @@ def logs(request):
 
 
 def found(shifts):
-    return {case: [tuple(shift) for shift in of_case] for case, of_case in enumerate(shifts) if of_case}
+    return {case: [shift[:2] for shift in of_case] for case, of_case in enumerate(shifts) if of_case}
 
 
 def at(position, size):

@@ -1,11 +1,28 @@
-"""The --results option."""
+"""The --results and --repo options."""
 
 import argparse
 from pathlib import Path
 
+from tokwatch.errors import TokwatchError
+from tokwatch.git import Repo
+
 
 def add_results_option(parser: "argparse._ActionsContainer") -> None:
     parser.add_argument("--results", type=Path, metavar="DIR", help="default: results_dir in asv.conf.json")
+
+
+def add_repo_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--repo", type=_repository, metavar="DIR", help="the measured git repository, if the results lie outside it"
+    )
+
+
+def _repository(text: str) -> Path:
+    try:
+        Repo(Path(text)).is_bare()
+    except TokwatchError as error:
+        raise argparse.ArgumentTypeError(f"{text} is not a git repository") from error
+    return Path(text)
 
 
 def results_dir(args: argparse.Namespace) -> Path:

@@ -2,19 +2,47 @@
 
 import argparse
 import json
+import math
+from datetime import date
 from pathlib import Path
 
-from tokwatch.cli._results import add_results_option, results_dir
+from tokwatch.cli._options import pattern
+from tokwatch.cli._results import add_repo_option, add_results_option, results_dir
 from tokwatch.errors import TokwatchError
 from tokwatch.files import write_atomically
-from tokwatch.history import load_history
+from tokwatch.history.load import load_branches
 from tokwatch.progress import skipped
-from tokwatch.steps import evaluate, find_steps, report
+from tokwatch.steps import Step, evaluate, find_steps, report
+
+LISTED = 20
+
+
+def percentage(text: str) -> float:
+    """Return "10" or "10%" as a fraction."""
+    if not 0 <= (number := float(text.removesuffix("%"))) < math.inf:
+        raise argparse.ArgumentTypeError(f"{text} is not a percentage of zero or more")
+    return number / 100
+
+
+def day(text: str) -> date:
+    """Return a date that is written year first."""
+    try:
+        return date.fromisoformat(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"{text} is not a date such as 2026-01-31") from error
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_results_option(parser)
+    add_repo_option(parser)
+    parser.add_argument("--branch", help="default: those in asv.conf.json, or else the repository's default branch")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the answer as JSON")
+    group = parser.add_argument_group("choosing steps")
+    group.add_argument("--min-size", type=percentage, default=0.0, metavar="PERCENT", help="at least this large")
+    group.add_argument("--bench", type=pattern, default="", metavar="REGEX", help="in the cases that match")
+    group.add_argument("--since", type=day, default=date.min, metavar="DATE", help="at commits from this day on")
+    group.add_argument("--until", type=day, default=date.max, metavar="DATE", help="at commits up to this day")
+    group.add_argument("--all", action="store_true", help=f"print them all, not the {LISTED} largest of each kind")
     group = parser.add_argument_group("evaluating the detector")
     group.add_argument(
         "--evaluate", type=Path, metavar="CSV", help="plant steps in these series, and count those found"
@@ -24,21 +52,36 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    document = _evaluate(args) if args.evaluate else _find(results_dir(args))
+    document = _evaluate(args) if args.evaluate else _find(args)
     if args.json:
         write_atomically(args.json, json.dumps(document, indent=2).encode() + b"\n")
     return 0
 
 
-def _find(folder: Path) -> object:
-    history = load_history(folder)
-    for error in history.skipped:
+def _find(args: argparse.Namespace) -> object:
+    folder = results_dir(args)
+    steps: dict[tuple[str, str, str, str], Step] = {}
+    subjects: dict[str, str] = {}
+    damage: dict[str, TokwatchError] = {}
+    elsewhere, measured = 0, False
+    for history in load_branches(folder, args.repo or (None if args.results else Path()), args.branch):
+        damage |= {str(error): error for error in history.skipped}
+        elsewhere, measured = len(history.others), measured or not history.table.empty
+        subjects.update(history.commits.loc[history.commits["main"], "subject"].items())
+        for step in find_steps(history):
+            # What branches have in common is listed once, for the first on which it still stands.
+            key = step.machine, step.name, step.commit, step.reference
+            if key not in steps or step.standing > steps[key].standing:
+                steps[key] = step
+    for error in damage.values():
         skipped(error)
-    if history.table.empty:
+    if elsewhere and not measured:
+        raise TokwatchError(f"All results in {folder} are off the main line. Name their branch with --branch.")
+    if not measured:
         raise TokwatchError(f"There are no results in {folder}. Run `asv run`, `tokwatch nightly` or `tokwatch pull`.")
-    entries = report.document(find_steps(history))
-    print(report.text(entries, history.commits))
-    return {**entries, "skipped": list(map(str, history.skipped))}
+    chosen = report.select(steps.values(), args.min_size, args.bench, args.since, args.until)
+    print(report.text(chosen, len(subjects), subjects, None if args.all else LISTED))
+    return {**report.document(chosen), "skipped": list(damage)}
 
 
 def _evaluate(args: argparse.Namespace) -> object:
@@ -47,7 +90,10 @@ def _evaluate(args: argparse.Namespace) -> object:
     logs = evaluate.read_series(args.evaluate)
     scores = [evaluate.evaluate(logs, size, args.trials, args.seed) for size in evaluate.SIZES]
     print(f"{args.trials} windows of {evaluate.WINDOW_RUNS} runs for each size of step")
-    print("step   found  alerts per untouched series  (with a common step counted for each case)")
+    print("step   found  error in size: median, 90%  alerts per untouched series  (with a common step for each case)")
     for score in scores:
-        print(f"{score.size:4.0%}  {score.found:6.1%}  {score.alerts:27.3f}  ({score.alerts_by_case:.3f})")
+        errors = "" if score.size_error is None else f"{score.size_error:.1%}, {score.size_error_90:.1%}"
+        print(
+            f"{score.size:4.0%}  {score.found:6.1%}  {errors:>26}  {score.alerts:27.3f}  ({score.alerts_by_case:.3f})"
+        )
     return {"scores": [score._asdict() for score in scores]}

@@ -37,7 +37,7 @@ def record_asv_results(results_dir: Path, on_damage: OnDamage) -> None:
 
 def synchronise(results_dir: Path, on_damage: OnDamage, commit: str = "") -> None:
     """Derive asv's files from the records, for one commit or all. What a file alone holds is recorded first."""
-    entries: dict[str, tuple[float, dict[str, Any]]] = {}
+    described_by: dict[str, Run] = {}
     with _locked(results_dir):
         for path, existing, runs in _places(results_dir, on_damage, commit):
             newest = _newest_cases(runs)
@@ -46,10 +46,10 @@ def synchronise(results_dir: Path, on_damage: OnDamage, commit: str = "") -> Non
             if existing is None or _outcomes(case for case, _ in newest) - _outcomes(existing.cases):
                 _write_result(path, runs[-1], newest)
             for run in runs:
-                for name, entry in run.benchmarks.items():
-                    if name not in entries or entries[name][0] <= run.started.timestamp():
-                        entries[name] = run.started.timestamp(), entry
-        _update_benchmarks(results_dir, {name: entry for name, (_, entry) in entries.items()})
+                for name in run.benchmarks:
+                    if name not in described_by or described_by[name].started <= run.started:
+                        described_by[name] = run
+        _update_benchmarks(results_dir, described_by)
 
 
 @contextmanager
@@ -75,7 +75,8 @@ def _places(results_dir: Path, on_damage: OnDamage, commit: str) -> Iterator[tup
     prefix = commit[: asv_files.SHORT_HASH]
     files = (path for path in asv_files.result_paths(results_dir) if path.name.startswith(prefix))
     seen = set()
-    for path, existing in Importer(results_dir, on_damage).runs(files):
+    for path, imported in Importer(results_dir, on_damage).files(files):
+        existing = imported.run()
         paths = record_paths[place_of(existing)]
         runs, recorded = read(paths), Recorded()
         for run in runs:
@@ -163,16 +164,22 @@ def _statistics(case: Case) -> dict[str, Any]:
     return dict(zip(asv_files.STATISTICS, values, strict=True))
 
 
-def _update_benchmarks(results_dir: Path, entries: dict[str, dict[str, Any]]) -> None:
-    """Add the entries that are missing or of another version: `asv publish` drops results that match none."""
+def _update_benchmarks(results_dir: Path, described_by: dict[str, Run]) -> None:
+    """Bring each entry up to its newest run's. asv shows only the versions and parameters that this file lists."""
     try:
         present = asv_files.read_benchmarks(results_dir)
     except TokwatchError:
         return  # The importer has named it.
+
+    def is_stale(entry: dict[str, Any], newest: dict[str, Any], kind: str) -> bool:
+        # An imported run's entries came from this very file, less the source text and anything private.
+        keys = ["version"] if kind == "asv" else (entry.keys() | newest.keys()) - {"code"}
+        return any(entry.get(key) != newest.get(key) for key in keys)
+
     changed = {
-        name: entry
-        for name, entry in entries.items()
-        if name not in present or present[name].get("version") != entry.get("version")
+        name: run.benchmarks[name]
+        for name, run in described_by.items()
+        if name not in present or is_stale(present[name], run.benchmarks[name], run.kind)
     }
     if changed:
         document = {**present, **changed, "version": asv_files.RESULT_FORMAT}

@@ -66,7 +66,7 @@ class Benchmark(msgspec.Struct):
     unit: str = ""
     pretty_name: str | None = None
     input_bytes: int | None = None
-    higher_is_better: bool = False
+    higher_is_better: bool | None = None
 
 
 class MachineFile(msgspec.Struct):

@@ -6,19 +6,22 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
-from tokwatch import labels, privacy
+from tokwatch import privacy
 from tokwatch.errors import TokwatchError
 from tokwatch.history import asv_files
 from tokwatch.history.asv_files import Benchmark, ResultFile, Row
+from tokwatch.labels import distinct, label
 from tokwatch.records import Case, Commit, Environment, Machine, Run
+from tokwatch.units import is_rate
 
 FAILURE = "failed under asv run"
 UNITS = {"time": "seconds", "timeraw": "seconds", "mem": "bytes", "peakmem": "bytes"}
@@ -33,7 +36,6 @@ Place = tuple[str, str, str]
 
 # Thousands of files repeat the same few strings.
 scrub = lru_cache(maxsize=4096)(privacy.scrub)
-label = lru_cache(maxsize=4096)(labels.label)
 
 
 def place_of(run: Run) -> Place:
@@ -50,6 +52,24 @@ def is_skipped(case: Case) -> bool:
     return case.value is None and not case.failure
 
 
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A benchmark's cases, without results. The files that agree on its version and parameters share one."""
+
+    cases: list[Case]
+
+
+class Imported(NamedTuple):
+    """One of asv's files, with its results still in the lists that it keeps them in."""
+
+    header: Run
+    rows: list[tuple[Grid, Row]]
+
+    def run(self) -> Run:
+        """Return the file as a run with its cases."""
+        return replace(self.header, cases=tuple(case for row in self.rows for case in _measured(*row)))
+
+
 class Recorded:
     """The results that records already hold, by which a file derived from them is told from a new measurement."""
 
@@ -62,6 +82,9 @@ class Recorded:
             if not is_skipped(case):
                 key = (case.benchmark, case.params, case.version, case.value)
                 known[key] = max(started_ms(run, case), known.get(key, 0)) if case.failure else math.inf
+
+    def __contains__(self, place: Place) -> bool:
+        return place in self._started_ms
 
     def without_known(self, run: Run) -> Run | None:
         """Return the part of an imported run that no record holds. Failures all look alike, so their time counts."""
@@ -83,6 +106,7 @@ class Importer:
     def __init__(self, results_dir: Path, on_damage: OnDamage) -> None:
         self._on_damage = on_damage
         self._machine_names: dict[Path, str | None] = {}
+        self._grids: dict[tuple[object, ...], Grid] = {}
         try:
             entries = asv_files.read_benchmarks(results_dir)
         except TokwatchError as error:
@@ -97,22 +121,22 @@ class Importer:
             if uses[benchmark.pretty_name] > 1:
                 benchmark.pretty_name = None
 
-    def runs(self, paths: Iterable[Path]) -> Iterator[tuple[Path, Run]]:
-        """Yield each file as a run. One that cannot be read is handed to `on_damage` and skipped."""
+    def files(self, paths: Iterable[Path]) -> Iterator[tuple[Path, Imported]]:
+        """Yield what each file holds. One that cannot be read is handed to `on_damage` and skipped."""
         for path in paths:
             try:
-                yield path, self._run(path)
+                yield path, self._file(path)
             except TokwatchError as error:
                 self._on_damage(error)
 
-    def _run(self, path: Path) -> Run:
+    def _file(self, path: Path) -> Imported:
         result = asv_files.read_result(path)
         folder_name = self._machine_name(path.parent)
         name = str(result.params.get("machine") or folder_name or path.parent.name)
         if folder_name not in (None, name):
             raise TokwatchError(f"{path} is from the machine {name!r}, but lies among the results of {folder_name!r}.")
         try:
-            cases = tuple(case for item in result.results.items() for case in self._cases(*item))
+            rows = [(self._grid(name, row), row) for name, row in result.results.items()]
         except ValueError as error:
             raise TokwatchError(f"{path} is damaged: {error}.") from error
         description = {
@@ -120,7 +144,7 @@ class Importer:
             for key, value in result.params.items()
             if value is not None and key not in (*result.requirements, "python", "machine")
         }
-        return Run(
+        run = Run(
             kind="asv",
             started=_date(max((row.started_at or 0 for row in result.results.values()), default=0) or result.date),
             head=Commit(result.commit_hash, date=_date(result.date)),
@@ -128,8 +152,8 @@ class Importer:
             environment=_environment(result),
             benchmarks={name: self._entries[name] for name in result.results if name in self._entries},
             asv={"machine": description},
-            cases=cases,
         )
+        return Imported(run, rows)
 
     def _machine_name(self, folder: Path) -> str | None:
         if folder not in self._machine_names:
@@ -141,34 +165,51 @@ class Importer:
                     self._on_damage(error)
         return self._machine_names[folder]
 
-    def _cases(self, name: str, row: Row) -> Iterator[Case]:
-        benchmark = self._benchmarks.get(name) or Benchmark()
+    def _grid(self, name: str, row: Row) -> Grid:
         axes = row.params or []
         count = math.prod(map(len, axes))
         if row.result is not None and len(row.result) != count:
             raise ValueError(f"{name} has {len(row.result)} results for {count} sets of parameters")
         if count > MOST_PARAMETER_SETS:
             raise ValueError(f"{name} has more than {MOST_PARAMETER_SETS:,} sets of parameters")
-        statistics = [(column, values) for column in asv_files.STATISTICS if (values := getattr(row, column))]
-        for index, combination in enumerate(itertools.product(*axes)):
-            params = tuple(map(scrub, combination))
-            value = row.result[index] if row.result else None
-            samples = row.samples[index] if row.samples and index < len(row.samples) else None
-            extra = {column: values[index] for column, values in statistics if index < len(values)}
-            extra.update(started_at=row.started_at, duration=row.duration)
-            yield Case(
-                name=label(name, params, benchmark.pretty_name),
+        key = (name, row.version, *map(tuple, axes))
+        if key not in self._grids:
+            benchmark = self._benchmarks.get(name) or Benchmark()
+            combinations = [tuple(map(scrub, params)) for params in itertools.product(*axes)]
+            names = distinct({(name, params): label(name, params, benchmark.pretty_name) for params in combinations})
+            shared = Case(
+                name,
                 benchmark=name,
-                params=params,
                 unit=benchmark.unit or UNITS.get(name.rpartition(".")[2].partition("_")[0], "unit"),
                 version=row.version or "",
                 input_bytes=benchmark.input_bytes,
-                higher_is_better=benchmark.higher_is_better,
-                value=value if value is not None and math.isfinite(value) else None,
-                samples=tuple(filter(math.isfinite, samples or ())),
-                failure=FAILURE if value is None else "",
-                asv={key: number for key, number in extra.items() if number is not None and math.isfinite(number)},
+                higher_is_better=is_rate(benchmark.unit)
+                if benchmark.higher_is_better is None
+                else benchmark.higher_is_better,
             )
+            self._grids[key] = Grid([replace(shared, name=names[name, each], params=each) for each in combinations])
+        return self._grids[key]
+
+
+def samples_at(row: Row, index: int) -> tuple[float, ...]:
+    """Return the finite samples of one set of parameters."""
+    samples = row.samples[index] if row.samples and index < len(row.samples) else None
+    return tuple(filter(math.isfinite, samples or ()))
+
+
+def _measured(grid: Grid, row: Row) -> Iterator[Case]:
+    statistics = [(column, values) for column in asv_files.STATISTICS if (values := getattr(row, column))]
+    for index, case in enumerate(grid.cases):
+        value = row.result[index] if row.result else None
+        extra = {column: values[index] for column, values in statistics if index < len(values)}
+        extra.update(started_at=row.started_at, duration=row.duration)
+        yield replace(
+            case,
+            value=value if value is not None and math.isfinite(value) else None,
+            samples=samples_at(row, index),
+            failure=FAILURE if value is None else "",
+            asv={key: number for key, number in extra.items() if number is not None and math.isfinite(number)},
+        )
 
 
 def _date(milliseconds: float) -> datetime:

@@ -1,64 +1,85 @@
-"""Put commits in order, with or without the repository."""
+"""Put commits in order and find those of a branch, with or without the repository."""
 
 import re
 import subprocess
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
 import pandas as pd
 
 from tokwatch.git import outside_hook
+from tokwatch.history.rows import frame
 from tokwatch.records import Commit, Run
 
 FULL_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+COMMIT_TYPES = {
+    "commit": "str",
+    "date": "datetime64[us, UTC]",
+    "subject": "str",
+    "tags": "object",
+    "parents": "object",
+    "depth": "float64",
+}
+
+Graph = Mapping[str, Commit]  # By hash, ancestors first.
 
 
 class Commits:
     """Gathers what runs say about commits. Give it the runs oldest first."""
 
     def __init__(self) -> None:
-        self._known: dict[str, Commit] = {}
+        self.known: dict[str, Commit] = {}
 
     def add(self, run: Run) -> None:
+        blamed = (run.commit(commit) for case in run.cases for commit in (case.culprit, *case.suspects) if commit)
         # A run's other commits lie between its reference and its head; among equal dates, first seen is oldest.
-        for commit in (run.base, *run.commits, run.head):
+        for commit in (run.base, *run.commits, *blamed, run.head):
             if commit:
-                old = self._known.get(commit.hash, Commit(commit.hash))
-                self._known[commit.hash] = Commit(
+                old = self.known.get(commit.hash, Commit(commit.hash))
+                self.known[commit.hash] = Commit(
                     commit.hash,
                     subject=old.subject or commit.subject,
                     # asv stores the author's date, which a rebase leaves out of order.
                     date=(commit.date if run.kind != "asv" else None) or old.date or commit.date or run.started,
+                    parents=commit.parents or old.parents,
                     depth=old.depth if commit.depth is None else commit.depth,
+                    tags=commit.tags or old.tags,
                 )
 
-    def table(self, repo: Path) -> pd.DataFrame:
-        """Return order, date and subject by hash, oldest first. Ancestry decides where it is known, else the date."""
-        in_git = _from_git(list(self._known), repo)
-        commits = {**self._known, **in_git}
-        recorded = [commit for commit in self._known.values() if commit.depth is not None]
+    def table(self, graph: Graph, line: Mapping[str, int]) -> pd.DataFrame:
+        """Return the commits by hash, oldest first. Ancestry decides where it is known, else the date."""
+        in_git = [commit for commit in graph if commit in self.known]
+        recorded = [commit for commit in self.known.values() if commit.depth is not None]
         recorded.sort(key=lambda commit: commit.depth or 0)
-        ancestry = list(in_git) if len(in_git) >= len(recorded) else [commit.hash for commit in recorded]
-        dates = pd.Series({key: commit.date for key, commit in commits.items()}, dtype="datetime64[us, UTC]")
+        table = describe(graph.get(commit.hash, commit) for commit in self.known.values())
+        if len(in_git) >= len(recorded):
+            ancestry, depths = in_git, dict(line)
+        else:
+            ancestry, depths = [commit.hash for commit in recorded], {each.hash: each.depth or 0 for each in recorded}
         # A commit counts as no older than its ancestors, so one sort by date also slots in those of unknown ancestry.
-        effective = pd.concat([dates.loc[ancestry].cummax(), dates.drop(ancestry)])
-        ordered = list(effective.sort_values(kind="stable").index)
-        columns = {
-            "order": range(len(ordered)),
-            "date": dates.loc[ordered].array,
-            "subject": pd.array([commits[commit].subject for commit in ordered], dtype="str"),
-        }
-        return pd.DataFrame(columns, index=pd.Index(ordered, name="commit", dtype="str"))
+        effective = pd.concat([table["date"].loc[ancestry].cummax(), table["date"].drop(ancestry)])
+        table = table.reindex(effective.sort_values(kind="stable").index)
+        table.insert(0, "order", range(len(table)))
+        return table.assign(depth=table.index.map(depths).astype(float))
 
 
-def _from_git(hashes: list[str], repo: Path) -> dict[str, Commit]:
-    """Return those of the commits that the repository has, ancestors first: none without git or a repository."""
-    wanted = set(filter(FULL_HASH.fullmatch, hashes))
-    options = ["--ignore-missing", "--date-order", "--reverse", "--encoding=UTF-8", "--format=%H %ct %s", "--stdin"]
+def describe(commits: Iterable[Commit]) -> pd.DataFrame:
+    """Return a row for each commit, by hash. Only the root is known to have no parents."""
+    rows = (
+        (each.hash, each.date, each.subject, each.tags, each.parents or (() if each.depth == 1 else None), each.depth)
+        for each in commits
+    )
+    return frame(rows, COMMIT_TYPES).set_index("commit")
+
+
+def read_graph(repo: Path, hashes: Iterable[str]) -> Graph:
+    """Return those of the commits that the repository has, and their ancestors: none without git or a repository."""
+    options = ["--ignore-missing", "--date-order", "--reverse", "--encoding=UTF-8", "--stdin"]
     try:
         listing = subprocess.run(
-            ["git", "-C", repo, "rev-list", *options],
-            input="".join(f"{commit}\n" for commit in wanted).encode(),
+            ["git", "-C", repo, "rev-list", *options, "--format=%H%x00%ct%x00%P%x00%D%x00%s"],
+            input="".join(f"{commit}\n" for commit in filter(FULL_HASH.fullmatch, hashes)).encode(),
             env={**outside_hook(), "GIT_NO_LAZY_FETCH": "1"},
             capture_output=True,
             check=True,
@@ -66,7 +87,34 @@ def _from_git(hashes: list[str], repo: Path) -> dict[str, Commit]:
     except (OSError, subprocess.CalledProcessError):
         return {}
     return {
-        commit: Commit(commit, subject, datetime.fromtimestamp(int(seconds), UTC))
-        for commit, seconds, subject in re.findall(r"^([0-9a-f]+) (\d+) (.*)$", listing, re.MULTILINE)
-        if commit in wanted
+        commit: Commit(
+            commit,
+            subject,
+            datetime.fromtimestamp(int(seconds), UTC),
+            tuple(parents.split()),
+            depth=None if parents or "grafted" in names.split(", ") else 1,
+            tags=tuple(name.removeprefix("tag: ") for name in names.split(", ") if name.startswith("tag: ")),
+        )
+        for commit, seconds, parents, names, subject in re.findall(
+            r"^([0-9a-f]+)\0(\d+)\0(.*)\0(.*)\0(.*)$", listing, re.MULTILINE
+        )
     }
+
+
+def ancestors(graph: Graph, tips: Iterable[str], first_parents: bool = False) -> set[str]:
+    """Return some commits and all that they reach."""
+    found = set(tips)
+    for commit in reversed(list(graph.values())):
+        if commit.hash in found:
+            found.update(commit.parents[: 1 if first_parents else None])
+    return found
+
+
+def line_of(graph: Graph, tips: Iterable[str]) -> dict[str, int]:
+    """Return a branch's commits along first parents, oldest first, each with its distance from the start."""
+    on_line = ancestors(graph, tips, first_parents=True)
+    depths: dict[str, int] = {}
+    for commit in graph.values():
+        if commit.hash in on_line:
+            depths[commit.hash] = 1 + sum(depths.get(parent, 0) for parent in commit.parents[:1])
+    return depths

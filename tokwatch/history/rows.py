@@ -1,124 +1,169 @@
-"""Flatten runs into one row a case, and remember the conditions that each was measured in."""
+"""Flatten runs into one row a case, and remember the conditions that each was measured in.
+
+A long history has millions of rows. What many of them share is stored once, and the row holds its number.
+"""
 
 import math
+from array import array
+from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from tokwatch.history.asv_import import started_ms
-from tokwatch.history.summaries import median_interval
+from tokwatch.history.asv_files import Numbers
+from tokwatch.history.asv_import import FAILURE, Grid, Imported, is_skipped, samples_at, started_ms
+from tokwatch.history.summaries import median_interval, ratio_between
+from tokwatch.labels import Identity, asv_name, distinct
 from tokwatch.records import Case, Comparison, Run
+from tokwatch.report.findings import values_of
 
 NAN = math.nan
-NO_RATIO = ("", NAN, NAN, NAN)
+NO_PAIR = ("", NAN, NAN, NAN, NAN)
 SHORT_DIGEST = 12
 MACHINE_KEYS = ("cpu", "cores", "arch", "os")  # Not the size of memory, which wobbles with the kernel.
 
-# What is the same for many rows is stored once, and the row holds its number.
+RUN_TYPES = {
+    **dict.fromkeys(("run", "machine", "environment", "kind", "base", "head", "outcome", "cause", "selection"), "str"),
+    "started_at": "datetime64[us, UTC]",
+    "side_branch": "bool",
+    "setup": "int32",
+}
 TRAIT_TYPES = {
-    "name": "str",
-    "benchmark": "str",
-    "unit": "str",
+    **dict.fromkeys(("name", "group", "asv_name", "benchmark", "unit"), "str"),
     "higher_is_better": "bool",
     "input_bytes": "float64",
     "control": "bool",
-    "workload": "int64",
+    "workload": "int32",
 }
-RUN_TYPES = {"machine": "str", "environment": "str", "commit": "str", "run": "str", "setup": "int64"}
-ROW_TYPES = {
-    "run_number": "int64",
-    "trait_number": "int64",
-    "started_ms": "int64",
-    "value": "float64",
-    "low": "float64",
-    "high": "float64",
-    "samples": "object",
+DETAIL_TYPES = {
+    **dict.fromkeys(("failure", "verdict", "pair_verdict", "reference_verdict", "reference", "culprit"), "str"),
+    "suspects": "object",
     "base_value": "float64",
     "base": "str",
-    "ratio": "float64",
-    "ratio_low": "float64",
-    "ratio_high": "float64",
-    "anchor": "str",
-    "anchor_ratio": "float64",
-    "anchor_low": "float64",
-    "anchor_high": "float64",
-    "reference": "str",
-    "verdict": "str",
-    "pair_verdict": "str",
-    "culprit": "str",
-    "failure": "str",
+    **dict.fromkeys(("before", "ratio", "ratio_low", "ratio_high"), "float64"),
+    "reference_base": "str",
+    **dict.fromkeys(("reference_before", "reference_ratio", "reference_low", "reference_high"), "float64"),
 }
+# As codes of the array module. The first three are numbers of rows in the tables above.
+ROW_TYPES = {"run": "i", "trait": "i", "detail": "i", "started_ms": "d", "value": "d", "low": "d", "high": "d"}
 
 Conditions = tuple[tuple[str, str], ...]
 
 
-def frame(rows: list[tuple[Any, ...]], types: dict[str, str]) -> pd.DataFrame:
-    return pd.DataFrame(rows, columns=list(types), dtype=object).astype(types)
+def frame(rows: Iterable[tuple[Any, ...]], types: dict[str, str]) -> pd.DataFrame:
+    return pd.DataFrame(list(rows), columns=list(types), dtype=object).astype(types)
 
 
 class Rows:
     """Takes runs one at a time, so that their raw pairs need never be in memory together."""
 
     def __init__(self) -> None:
-        self._rows: list[tuple[Any, ...]] = []
+        self._columns: dict[str, array[Any]] = {name: array(code) for name, code in ROW_TYPES.items()}
+        self._samples: list[tuple[float, ...]] = []
         self._runs: list[tuple[Any, ...]] = []
         self._traits: list[tuple[Any, ...]] = []
         self._trait_numbers: dict[tuple[Any, ...], int] = {}
+        self._grids: dict[Grid, list[int]] = {}
+        self._details: dict[tuple[Any, ...], int] = {}
         self._conditions: dict[Conditions, int] = {}
-        self._labels: dict[tuple[str, tuple[str, ...]], tuple[float, str]] = {}
 
     def add(self, run: Run, run_id: str) -> None:
-        environment = run.environment
-        machine = {key: str(value) for key in MACHINE_KEYS if (value := getattr(run.machine, key))}
-        setup = machine | {"python": environment.python} | environment.packages | environment.build_flags
-        self._runs.append((run.machine.name, environment.name, run.head.hash, run_id, self._number(setup)))
-        run_number, head, run_started = len(self._runs) - 1, run.head.hash, started_ms(run, Case(""))
-        for case in run.cases:
-            paired = _ratio(case.comparison, head)
-            against_reference = case.reference or case.comparison
-            self._rows.append(
-                (
-                    run_number,
-                    self._trait_number(run, case, run_started),
-                    case.asv.get("started_at", run_started),
-                    NAN if case.value is None else case.value,
-                    *_interval(case),
-                    case.samples,
-                    case.comparison.base_value if case.comparison and paired is not NO_RATIO else None,
-                    *paired,
-                    *_ratio(case.reference, head),
-                    against_reference.base if against_reference and run.kind == "nightly" else "",
-                    case.verdict.value if case.verdict else "",
-                    case.comparison.verdict.value if case.comparison else "",
-                    case.culprit or "",
-                    case.failure,
-                )
-            )
+        """Add a run. Its skipped cases get no row."""
+        number = self._run_number(run, run_id)
+        cases = [case for case in run.cases if not is_skipped(case) and run.kind != "peers"]
+        intervals = [_interval(case.samples, case.asv) if case.value is not None else (NAN, NAN) for case in cases]
+        self._samples += [case.samples for case in cases]
+        self._extend(
+            run=[number] * len(cases),
+            trait=[self._trait_number(run, case) for case in cases],
+            detail=[self._detail_number(run, case) for case in cases],
+            started_ms=[started_ms(run, case) for case in cases],
+            value=[NAN if case.value is None else case.value for case in cases],
+            low=[low for low, _ in intervals],
+            high=[high for _, high in intervals],
+        )
+
+    def add_file(self, file: Imported) -> None:
+        """Do as `add(file.run(), "")` does, a list at a time. That reads NumPy's history in a third of the time."""
+        run, unknown = file.header, Case("")
+        traits: list[int] = []
+        times: list[float] = []
+        samples: list[tuple[float, ...]] = []
+        results: list[float | None] = []
+        lows: list[float | None] = []
+        highs: list[float | None] = []
+        for grid, row in file.rows:
+            if grid not in self._grids:
+                self._grids[grid] = [self._trait_number(run, case) for case in grid.cases]
+            count = len(grid.cases)
+            traits += self._grids[grid]
+            times += [row.started_at or started_ms(run, unknown)] * count
+            samples += [samples_at(row, index) for index in range(count)] if row.samples else [()] * count
+            results += _padded(row.result, count)
+            lows += _padded(row.stats_ci_99_a, count)
+            highs += _padded(row.stats_ci_99_b, count)
+        numbers = np.array([results, lows, highs], dtype=float)
+        value, low, high = np.where(np.isfinite(numbers), numbers, NAN)
+        for index in np.flatnonzero(np.isnan(low) & np.fromiter(map(bool, samples), bool) & ~np.isnan(value)):
+            low[index], high[index] = _interval(samples[index], {})
+        failed = np.array([result is None for result in results], dtype=bool)
+        kept = np.flatnonzero(failed | ~np.isnan(value))
+        details = np.where(failed, *(self._detail_number(run, Case("", failure=text)) for text in (FAILURE, "")))
+        self._samples += [samples[index] for index in kept.tolist()]
+        columns = {"trait": traits, "detail": details, "started_ms": times, "value": value, "low": low, "high": high}
+        self._extend(
+            run=[self._run_number(run, "")] * len(kept),
+            **{name: np.asarray(values)[kept] for name, values in columns.items()},
+        )
+
+    def results(self) -> pd.DataFrame:
+        """Return a row for each result, with the columns of ROW_TYPES and the samples."""
+        columns = {name: np.asarray(values) for name, values in self._columns.items()}
+        return pd.DataFrame({**columns, "samples": pd.Series(self._samples, dtype=object)}, copy=False)
+
+    def runs(self) -> pd.DataFrame:
+        """Return what the numbers in the column `run` stand for."""
+        return frame(self._runs, RUN_TYPES)
+
+    def details(self) -> pd.DataFrame:
+        """Return what the numbers in the column `detail` stand for: failures, and what the gate found."""
+        return frame(self._details, DETAIL_TYPES)
+
+    def traits(self) -> pd.DataFrame:
+        """Return what the numbers in the column `trait` stand for."""
+        last_used = pd.Series(np.asarray(self._columns["started_ms"])).groupby(np.asarray(self._columns["trait"])).max()
+        by_age = last_used.reindex(range(len(self._traits)), fill_value=-1).sort_values(kind="stable").index
+        # Each case goes by its newest label, so that a new label does not split its history.
+        names = distinct(dict(self._traits[number][:2] for number in by_age))
+        traits = ((names[case], _group(names[case]), asv_name(*case), *rest) for case, _, *rest in self._traits)
+        return frame(traits, TRAIT_TYPES)
 
     def conditions(self) -> list[dict[str, str]]:
         """Return what the numbers in the columns `setup` and `workload` stand for."""
         return [dict(conditions) for conditions in self._conditions]
 
-    def table(self) -> pd.DataFrame:
-        rows = frame(self._rows, ROW_TYPES)
-        self._rows.clear()
-        # Each case goes by its newest label, so that a new label does not split its history.
-        traits = frame([(self._labels[identity][1], *rest) for identity, *rest in self._traits], TRAIT_TYPES)
-        traits["group"] = pd.array(list(map(_group, traits["name"])), dtype="str")
-        rows["measured_at"] = pd.to_datetime(rows.pop("started_ms"), unit="ms", utc=True)
-        runs = frame(self._runs, RUN_TYPES).take(rows.pop("run_number").to_numpy()).reset_index(drop=True)
-        traits = traits.take(rows.pop("trait_number").to_numpy()).reset_index(drop=True)
-        return pd.concat([runs, traits, rows], axis=1)
+    def _extend(self, **columns: Any) -> None:
+        for name, values in columns.items():
+            self._columns[name].frombytes(np.asarray(values, dtype=ROW_TYPES[name]).tobytes())
 
     def _number(self, conditions: dict[str, str]) -> int:
         return self._conditions.setdefault(tuple(conditions.items()), len(self._conditions))
 
-    def _trait_number(self, run: Run, case: Case, started: float) -> int:
-        identity = (case.benchmark or case.name, case.params)
-        if identity not in self._labels or self._labels[identity][0] <= started:
-            self._labels[identity] = started, case.name
+    def _run_number(self, run: Run, run_id: str) -> int:
+        environment = run.environment
+        machine = {key: str(value) for key in MACHINE_KEYS if (value := getattr(run.machine, key))}
+        setup = self._number(machine | {"python": environment.python} | environment.packages | environment.build_flags)
+        place = (run_id, run.machine.name, environment.name, run.kind, run.base.hash if run.base else "", run.head.hash)
+        self._runs.append(
+            (*place, str(run.outcome or ""), run.cause, run.selection, run.started, run.side_branch, setup)
+        )
+        return len(self._runs) - 1
+
+    def _trait_number(self, run: Run, case: Case) -> int:
+        identity: Identity = (case.benchmark or case.name, case.params)
         control = bool(run.benchmarks.get(case.benchmark, {}).get("control"))
-        traits = (identity, case.benchmark, case.unit, case.higher_is_better, case.input_bytes, control)
+        traits = (identity, case.name, case.benchmark, case.unit, case.higher_is_better, case.input_bytes, control)
         key = (traits, case.version, *case.input_hashes.items())
         if key not in self._trait_numbers:
             workload = {"benchmark": case.version} | {f"input {name}": to for name, to in case.input_hashes.items()}
@@ -126,18 +171,44 @@ class Rows:
             self._traits.append((*traits, self._number({name: to[:SHORT_DIGEST] for name, to in workload.items()})))
         return self._trait_numbers[key]
 
+    def _detail_number(self, run: Run, case: Case) -> int:
+        pair = _pair(case, case.comparison, run.head.hash)
+        against = case.reference or case.comparison
+        detail = (
+            case.failure,
+            case.verdict.value if case.verdict else "",
+            case.comparison.verdict.value if case.comparison else "",
+            case.reference.verdict.value if case.reference else "",
+            case.next_reference or (against.base if against and run.kind == "nightly" else ""),
+            case.culprit or "",
+            case.suspects,
+            case.comparison.base_value if case.comparison and pair is not NO_PAIR else None,
+            *pair,
+            *_pair(case, case.reference, run.head.hash),
+        )
+        return self._details.setdefault(detail, len(self._details))
 
-def _ratio(comparison: Comparison | None, head: str) -> tuple[str, float, float, float]:
-    """A commit timed against itself says nothing about its history."""
-    if comparison is None or (estimate := comparison.estimate) is None or comparison.base == head:
-        return NO_RATIO
-    return (comparison.base, estimate.ratio, estimate.low, estimate.high) if estimate.ratio > 0 else NO_RATIO
+
+def _pair(case: Case, comparison: Comparison | None, head: str) -> tuple[str, float, float, float, float]:
+    """Return the base, its value, and the ratio with its interval. A commit timed against itself has none."""
+    if comparison is None or comparison.estimate is None or comparison.base == head:
+        return NO_PAIR
+    before, estimate = values_of(case, comparison)
+    if estimate:
+        return comparison.base, NAN if before is None else before, estimate.ratio, estimate.low, estimate.high
+    if before is None or case.value is None:
+        return (comparison.base, *NO_PAIR[1:])
+    return comparison.base, before, ratio_between(before, case.value), NAN, NAN
 
 
-def _interval(case: Case) -> tuple[float, float]:
-    if "stats_ci_99_a" in case.asv:
-        return case.asv["stats_ci_99_a"], case.asv.get("stats_ci_99_b", NAN)
-    return median_interval(case.samples) if len(case.samples) > 1 and case.value is not None else (NAN, NAN)
+def _padded(numbers: Numbers, count: int) -> list[float | None]:
+    return numbers if numbers and len(numbers) == count else [*(numbers or ()), *[None] * count][:count]
+
+
+def _interval(samples: tuple[float, ...], statistics: dict[str, Any]) -> tuple[float, float]:
+    if "stats_ci_99_a" in statistics:
+        return statistics["stats_ci_99_a"], statistics.get("stats_ci_99_b", NAN)
+    return median_interval(samples) if len(samples) > 1 else (NAN, NAN)
 
 
 def _group(name: str) -> str:

@@ -1,54 +1,48 @@
-"""Turn measurements into histories: one row a commit, with levels, breaks and noise."""
+"""Turn measurements into histories: their levels, breaks and noise."""
 
 import math
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, starmap
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike, NDArray
 
 from tokwatch.history.summaries import MEDIAN_DIFFERENCE
 
-SERIES = ["machine", "name"]
-CELL = [*SERIES, "order"]
-# How `changes` begins when what is measured has changed, and not just what it runs on.
-NEW_WORKLOAD = "benchmark: |input "
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+NEW_WORKLOAD = ("benchmark: ", "input ")
 
 
-def split_parallel_environments(rows: pd.DataFrame) -> "pd.Series[str]":
-    """Return each row's machine, with its environment added where several were run side by side.
+def lanes(runs: pd.DataFrame) -> dict[tuple[str, str], str]:
+    """Return a name of its own for each machine and environment that was run side by side with another.
 
     An environment that follows another, as after an upgrade, continues the same history.
     """
-    machines = rows["machine"].copy()
-    places = rows[["machine", "environment", "order"]].drop_duplicates()
-    for machine, used in places.groupby("machine"):
-        commits = {str(environment): set(orders) for environment, orders in used.groupby("environment")["order"]}
-        lanes: list[tuple[list[str], set[int]]] = []
+    names: dict[tuple[str, str], str] = {}
+    for machine, used in runs.groupby("machine"):
+        commits = {str(environment): set(heads) for environment, heads in used.groupby("environment")["head"]}
+        found: list[tuple[list[str], set[str]]] = []
         for environment, own in sorted(commits.items(), key=lambda item: -len(item[1])):
-            lane = next((lane for lane in lanes if 2 * len(own & lane[1]) <= len(own)), None)
+            lane = next((lane for lane in found if 2 * len(own & lane[1]) <= len(own)), None)
             if lane is None:
-                lanes.append(lane := ([], set()))
+                found.append(lane := ([], set()))
             lane[0].append(environment)
             lane[1].update(own)
-        for environments, _ in lanes[1:]:
-            in_lane = (rows["machine"] == machine) & rows["environment"].isin(environments)
-            machines[in_lane] = f"{machine} [{environments[0]}]"
-    return machines
+        for environments, _ in found[1:]:
+            names |= {(str(machine), environment): f"{machine} [{environments[0]}]" for environment in environments}
+    return names
 
 
-def current(rows: pd.DataFrame) -> "pd.Series[bool]":
-    """Mark the row that stands for each case at each commit: the newest, but a bare timing never displaces a pair."""
-    measured = rows.loc[rows["value"].notna() | (rows["failure"] != ""), [*CELL, "measured_at", "ratio", "failure"]]
-    measured = measured.sort_values("measured_at", kind="stable")
-    cells = measured.groupby(CELL, sort=False).ngroup()
-    paired, failed = measured["ratio"].notna(), measured["failure"] != ""
-    pair_stands = (paired & ~failed).astype(float).where(paired | failed).groupby(cells).transform("last") == 1
-    candidates = cells[paired | ~pair_stands]
-    return pd.Series(rows.index.isin(candidates.drop_duplicates(keep="last").index), index=rows.index)
+def spans(series: ArrayLike) -> list[slice]:
+    """Return the rows of each series in a sorted table."""
+    return list(starmap(slice, pairwise([*np.flatnonzero(_starts(series)).tolist(), np.size(series)])))
 
 
-def changes(table: pd.DataFrame, conditions: list[dict[str, str]]) -> list[str]:
+def changes(table: pd.DataFrame, conditions: list[dict[str, str]]) -> "pd.Series[str]":
     """Say, for each row of a sorted table, what differs from the row before in what was measured, or on what."""
 
     @cache
@@ -59,73 +53,107 @@ def changes(table: pd.DataFrame, conditions: list[dict[str, str]]) -> list[str]:
             f"{key}: {old[key]} → {to}" for key, to in new.items() if to and old.get(key) not in (None, "", to)
         )
 
+    starts = _starts(table["series"])
     # A failure may have struck before its benchmark or inputs were known, so it takes those of the row before.
-    workloads = table["workload"].where((table["failure"] == "") | _starts(table)).ffill()
-    numbers = np.column_stack([workloads.astype(int), table["setup"]])
-    texts = [""] * len(table)
-    for row in np.flatnonzero((numbers != np.roll(numbers, 1, axis=0)).any(axis=1) & ~_starts(table)):
+    workloads = table["workload"].where(table["value"].notna() | starts).ffill()
+    numbers = np.column_stack([workloads.astype("int32"), table["setup"]])
+    texts = np.full(len(table), "", dtype=object)
+    for row in np.flatnonzero((numbers != np.roll(numbers, 1, axis=0)).any(axis=1) & ~starts):
         (old_workload, old_setup), (workload, setup) = numbers[row - 1 : row + 1].tolist()
         texts[row] = "; ".join(differences(old_workload, workload) + differences(old_setup, setup))
-    return texts
+    return pd.Series(texts, dtype="str")
 
 
-def levels(table: pd.DataFrame, commits: pd.Index) -> pd.DataFrame:
-    """Chain the ratios of a sorted table into a level that starts at 1 and does not move with the machine.
+def is_new_workload(change: "pd.Series[str]") -> Flags:
+    """Mark the breaks at which what is measured has changed, and not just what it runs on."""
+    return change.isin([text for text in change.unique() if text.startswith(NEW_WORKLOAD)]).to_numpy()
 
-    A comparison with the case's reference is preferred where there is one: it spans many links with the error of one.
-    The band is the interval of the last link alone.
+
+def levels(table: pd.DataFrame, commits: pd.Index) -> dict[str, Floats]:
+    """Return each row's level, which starts at 1, with its band and its series' noise.
+
+    Pairs are chained, so that it does not move with the machine. The band is the interval of the last link alone.
     """
-    base, anchor = (commits.get_indexer(pd.Index(table[column])) for column in ("base", "anchor"))
-    # One workload's time says nothing about another's, so the level carries over unchanged.
-    new_workload = table["change"].str.match(NEW_WORKLOAD).to_numpy(dtype=bool)
-    columns = [table["order"], table["value"], new_workload, base, table["ratio"], anchor, table["anchor_ratio"]]
-    level, anchored = np.full(len(table), np.nan), np.zeros(len(table), dtype=bool)
-    bounds = [*np.flatnonzero(_starts(table)), len(table)]
-    arrays = [np.asarray(column) for column in columns]
-    for start, end in pairwise(bounds):
-        level[start:end], anchored[start:end] = _chain(*(array[start:end].tolist() for array in arrays))
-    paired = table["ratio"].notna().to_numpy()
+    value, paired = table["value"].to_numpy(), table["paired"].to_numpy()
+    new_workload = is_new_workload(table["change"])
+    level, noise, anchored = np.empty(len(table)), np.empty(len(table)), np.zeros(len(table), dtype=bool)
+    pairs = table.loc[paired, ["order", "ratio", "reference_ratio", "base", "reference_base", "culprit"]]
+    for column in ("base", "reference_base", "culprit"):
+        pairs[column] = commits.get_indexer(pd.Index(pairs[column]))
+    links = map(_Link._make, pairs.itertuples(index=False))
+    for span in spans(table["series"]):
+        if paired[span].any():
+            own = [next(links) if is_pair else None for is_pair in paired[span]]
+            level[span], anchored[span] = _chain(value[span].tolist(), new_workload[span].tolist(), own)
+        else:
+            level[span] = _follow(value[span], new_workload[span])
+        noise[span] = _noise(level[span])
 
-    def edge(side: str) -> pd.Series:
-        of_pair = (table[f"anchor_{side}"] / table["anchor_ratio"]).where(
+    def edge(side: str) -> Floats:
+        of_pair = (table[f"reference_{side}"] / table["reference_ratio"]).where(
             anchored, table[f"ratio_{side}"] / table["ratio"]
         )
-        return of_pair.where(paired, table[side] / table["value"]) * level
+        return np.asarray(of_pair.where(paired, table[side] / value) * level)
 
-    return pd.DataFrame({"level": level, "level_low": edge("low"), "level_high": edge("high"), "paired": paired})
+    return {"level": level, "level_low": edge("low"), "level_high": edge("high"), "noise": noise}
 
 
-def _chain(*columns: list[float]) -> tuple[list[float], list[bool]]:
-    chained: dict[float, float] = {}  # Levels by commit, of those that a pair has tied in.
-    levels, anchored = [], []
-    level, last_chained, last_value = 1.0, None, math.nan
-    for order, value, new_workload, base, ratio, anchor, anchor_ratio in zip(*columns, strict=True):
+class _Link(NamedTuple):
+    """A paired row, with each commit as its order: -1 for none."""
+
+    order: int
+    ratio: float
+    reference_ratio: float
+    base: int
+    reference: int
+    culprit: int
+
+
+def _follow(values: Floats, new_workload: Flags) -> Floats:
+    """Follow the values. One workload's time says nothing about another's, so there the level carries over."""
+    level, known = np.full(len(values), np.nan), values > 0
+    values, workloads = values[known], np.cumsum(new_workload)[known]
+    carried = np.where(workloads[1:] == workloads[:-1], 1, values[:-1] / values[1:])
+    level[known] = values / values[:1] * np.cumprod(np.append(1, carried))
+    return level
+
+
+def _chain(values: list[float], new_workloads: list[bool], links: list[_Link | None]) -> tuple[list[float], list[bool]]:
+    """Prefer a comparison with the case's reference where there is one: it spans many links with the error of one."""
+    chained: dict[int, float] = {}  # Levels by commit, of those that a pair has tied in.
+    blamed = {link.culprit: link for link in reversed(links) if link and link.culprit >= 0 and _is_usable(link.ratio)}
+    levels, anchored = [math.nan] * len(values), [False] * len(values)
+    level, last, last_value = 1.0, -1, math.nan
+    for row, (value, new_workload, link) in enumerate(zip(values, new_workloads, links, strict=True)):
         if new_workload:
             last_value = math.nan
-        anchored.append(base >= 0 and anchor in chained)
-        if base >= 0:
-            # A base that no pair has reached is taken to be where the chain last stood.
-            start = chained.setdefault(base, level if last_chained is None else last_chained)
-            level = chained[anchor] * anchor_ratio if anchored[-1] else start * ratio
-            last_chained = chained[order] = level
-        elif not value > 0:
-            levels.append(math.nan)
+        if link and _is_usable(link.ratio):
+            if link.base not in chained:
+                # A base that no pair has reached is where the chain last stood, but for the culprits in between.
+                missed = [night for culprit, night in blamed.items() if last < culprit <= link.base]
+                start = chained.get(last, level)
+                chained = {night.base: start for night in missed} | chained if missed else chained
+                chained[link.base] = start * math.prod(night.ratio for night in missed)
+            anchored[row] = link.reference in chained and _is_usable(link.reference_ratio)
+            level = chained[link.reference] * link.reference_ratio if anchored[row] else chained[link.base] * link.ratio
+            last, chained[link.order] = link.order, level
+        elif not value > 0 or (link and link.ratio != math.inf):
             continue
-        elif last_value > 0:
+        elif last_value > 0 and not link:
             level *= value / last_value
-        levels.append(level)
-        last_value = value
+        levels[row], last_value = level, value
     return levels, anchored
 
 
-def noise(table: pd.DataFrame) -> "pd.Series[float]":
-    """Return each series' typical relative scatter from one commit to the next, which steps and spikes do not move."""
-    series = np.cumsum(_starts(table))
-    logs = pd.Series(np.log(table["level"].to_numpy()), index=table.index)
-    moves = (logs - logs.groupby(series).ffill().groupby(series).shift()).abs()
-    return moves.groupby(series).transform("median") / MEDIAN_DIFFERENCE
+def _is_usable(ratio: float) -> bool:
+    return 0 < ratio < math.inf
 
 
-def _starts(table: pd.DataFrame) -> np.ndarray:
-    """Mark the first row of each series."""
-    return ~table["series"].duplicated().to_numpy()
+def _noise(level: Floats) -> float:
+    """Return the typical relative scatter from one commit to the next, which steps and spikes do not move."""
+    moves = np.abs(np.diff(np.log(level[level > 0])))
+    return float(np.median(moves)) / MEDIAN_DIFFERENCE if len(moves) else math.nan
+
+
+def _starts(series: ArrayLike) -> Flags:
+    return np.asarray(np.diff(series, prepend=-1) != 0)

@@ -19,3 +19,12 @@ def median_interval(samples: Sequence[float]) -> tuple[float, float]:
 def quartiles(samples: Sequence[float]) -> tuple[float, float]:
     lower, _, upper = statistics.quantiles(samples, method="inclusive")
     return lower, upper
+
+
+def ratio_between(before: float, after: float) -> float:
+    """Return after over before: infinite from zero, and NaN where a negative value makes a ratio meaningless."""
+    if before == after:
+        return 1.0
+    if before < 0 or after < 0:
+        return math.nan
+    return after / before if before else math.inf

@@ -23,6 +23,8 @@ class Score(NamedTuple):
     found: float  # The share of planted steps reported as slowdowns, within the tolerance.
     alerts: float  # For each untouched series, counting a step of many cases together once, as it is reported.
     alerts_by_case: float  # The same, counting it once for each of its cases.
+    size_error: float | None  # The median distance of a found step's size from the planted one, as a fraction.
+    size_error_90: float | None  # The distance that nine in ten stay within.
 
 
 def read_series(path: Path) -> Floats:
@@ -40,7 +42,7 @@ def read_series(path: Path) -> Floats:
 def evaluate(logs: Floats, size: float, trials: int, seed: int) -> Score:
     """Score the detector on windows that start at odd runs: its constants were chosen on those at even runs."""
     rng = np.random.default_rng([seed, round(size * 100)])
-    scores = []
+    scores, errors = [], []
     for start in rng.choice(np.arange(1, len(logs) - WINDOW_RUNS + 1, 2), trials):
         window = logs[start : start + WINDOW_RUNS]
         window = window[:, np.isfinite(window).all(axis=0)]
@@ -50,9 +52,12 @@ def evaluate(logs: Floats, size: float, trials: int, seed: int) -> Score:
         window[place:, planted] += np.log1p(size)
         movement = separate(window)
         shifts = movement.own.pop(planted) + movement.common.pop(planted)
-        found = any(abs(position - place) <= TOLERANCE_RUNS and rise > 0 for position, rise in shifts)
-        scores.append((found, *(count / (series - 1) for count in _count_alerts(movement))))
-    return Score(size, *np.mean(scores, axis=0).tolist())
+        found = [shift.size for shift in shifts if abs(shift.position - place) <= TOLERANCE_RUNS and shift.size > 0]
+        errors += [abs(np.expm1(rise) - size) for rise in found[:1]]
+        scores.append((bool(found), *(count / (series - 1) for count in _count_alerts(movement))))
+    median, most = np.quantile(errors, [0.5, 0.9]).tolist() if errors else (None, None)
+    share, alerts, by_case = np.mean(scores, axis=0).tolist()
+    return Score(size, share, alerts, by_case, median, most)
 
 
 def _count_alerts(movement: Movement) -> tuple[int, int]:

@@ -1,125 +1,101 @@
-"""Find the steps in a history table, and say what each can be blamed on."""
+"""Find the steps in a history, and complete the account of each: its commits, and whether it still stands."""
 
 import math
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from tokwatch.history import History
-from tokwatch.history.series import NEW_WORKLOAD
 from tokwatch.records import Verdict
-from tokwatch.steps.segments import MIN_RUNS, Floats, Shift
-from tokwatch.steps.unpaired import FAR, NEAR, Movement, separate
-
-Cause = Literal["code", "code or machine", "machine", "setup"]
-
-# The least difference between two runs against one base that is a step: the gate's own default.
-MIN_PAIRED_SIZE = 0.02
-# More breaks than this around a step, and they are routine, as on a pool of mixed runners: they explain nothing.
-MOST_BREAKS = 3
-
-
-@dataclass(frozen=True)
-class Step:
-    name: str
-    machine: str
-    commit: str  # The first that was measured at the new level.
-    previous: str  # The last that was measured at the old level.
-    ratio: float  # The new value over the old.
-    worse: bool
-    cause: Cause
-    common: bool = False  # Many cases took it together. Each has a Step of its own.
-    change: str = ""  # The break that it coincides with.
-    culprit: str = ""  # The commit that bisection named.
+from tokwatch.steps.paired import paired_steps
+from tokwatch.steps.plain import plain_steps
+from tokwatch.steps.step import Step, is_undone
 
 
 def find_steps(history: History) -> list[Step]:
-    """Return every step, by machine and then in the order of commits."""
-    table = history.table
-    steps = list(_paired_steps(table, history.commits.index))
-    columns = ["machine", "name", "commit", "order", "value", "higher_is_better", "control", "change"]
-    for machine, rows in table.loc[~table["paired"] & (table["value"] > 0), columns].groupby("machine"):
-        steps += _unpaired_steps(str(machine), rows)
-    order = history.commits["order"].to_dict()
+    """Return every step that asv.conf.json does not rule out, by machine and then in the order of commits."""
+    line = _Line(history)
+    order = line.orders
+    found = sorted([*paired_steps(history), *plain_steps(history)], key=lambda s: (s.machine, s.name, order[s.commit]))
+    rules = history.rules.to_dict("index")
+    accepts = _accepts(history.table)
+    steps = []
+    for (machine, name), group in groupby(found, key=lambda step: (step.machine, step.name)):
+        own = list(group)
+        for index in _large_enough(own, rules[name]["threshold"]):
+            step = own[index]
+            if line.starts_from(step, rules[name]["first"]):
+                accepted = _reason(step, accepts.get((machine, name), []), order)
+                standing = step.standing and not accepted and not _is_fixed(step, own[index + 1 :])
+                steps.append(replace(step, accepted=accepted, standing=standing, **line.account(step)))
     return sorted(steps, key=lambda step: (step.machine, order[step.commit], step.name))
 
 
-def _paired_steps(table: pd.DataFrame, commits: pd.Index) -> Iterator[Step]:
-    """A pair has had the machine taken out already, so the gate's verdict is the evidence.
+class _Line:
+    """What is known of the commits between two results."""
 
-    While a regression stands, each night is judged against the same old baseline. Only the difference between two
-    such nights is news.
-    """
-    columns = ["machine", "name", "commit", "order", "base", "ratio", "level", "level_low", "level_high"]
-    rows = table.loc[table["paired"], [*columns, "pair_verdict", "higher_is_better", "culprit"]]
-    rows["changed"] = rows.pop("pair_verdict").isin([Verdict.REGRESSED.value, Verdict.IMPROVED.value])
-    before = rows.shift()
-    overlaps = (before["machine"] == rows["machine"]) & (before["name"] == rows["name"])
-    overlaps &= before["order"] > commits.get_indexer(pd.Index(rows["base"]))
-    moved = rows["level"] / before["level"]
-    apart = (rows["level_low"] > before["level_high"]) | (rows["level_high"] < before["level_low"])
-    news = apart & ((moved - 1).abs() >= MIN_PAIRED_SIZE) & (rows["changed"] | rows["changed"].shift(fill_value=False))
-    found = rows.assign(
-        ratio=moved.where(overlaps, rows["ratio"]),
-        previous=before["commit"].where(overlaps, rows["base"]),
-        # The culprit of a regression that still stands is not to blame for a later step.
-        culprit=rows["culprit"].where(rows["culprit"] != before["culprit"].where(overlaps), ""),
-    )[news.where(overlaps, rows["changed"])]
-    for row in found.to_dict("records"):
-        worse = (row["ratio"] > 1) != row["higher_is_better"]
-        where = row["name"], row["machine"], row["commit"], row["previous"]
-        yield Step(*where, row["ratio"], worse, "code", culprit=row["culprit"] if worse else "")
+    def __init__(self, history: History) -> None:
+        commits = history.commits
+        self.orders: dict[str, int] = dict(zip(commits.index, commits["order"], strict=True))
+        self._branch = history.branch
+        self._dates = dict(zip(commits.index, commits["date"].dt.to_pydatetime(), strict=True))
+        self._parents = commits["parents"].to_dict()
+        self._depths = (
+            pd.concat([history.unmeasured["depth"], commits.loc[commits["main"], "depth"]]).dropna().to_dict()
+        )
+        self._at_depth = {depth: commit for commit, depth in self._depths.items()}
 
+    def starts_from(self, step: Step, first: float) -> bool:
+        """Tell whether a step lies wholly after the commit of that order."""
+        return max(self.orders.get(step.previous, 0), self.orders.get(step.culprit, 0) - 1) >= first
 
-def _unpaired_steps(machine: str, rows: pd.DataFrame) -> Iterator[Step]:
-    cases, names = pd.factorize(rows["name"])
-    runs, orders = pd.factorize(rows["order"], sort=True)
-    logs = np.full((len(orders), len(names)), np.nan)
-    logs[runs, cases] = np.log(rows["value"].to_numpy())
-    movement = separate(logs)
-    crowded = movement.crowded_places()
-    controls = np.unique(cases[rows["control"].to_numpy()]).tolist()
-    commits, changes = rows["commit"].to_numpy(), rows["change"].to_numpy()
-    higher_is_better = rows["higher_is_better"].to_numpy()
-    bounds = np.searchsorted(cases, np.arange(len(names) + 1))
-    for case, name in enumerate(names):
-        span = slice(bounds[case], bounds[case + 1])
-        for shift in movement.own[case] + movement.common[case]:
-            at = int(np.searchsorted(runs[span], shift.position))
-            near = [change for change in changes[span][max(at - NEAR, 0) : at + NEAR + 1] if change]
-            if any(re.match(NEW_WORKLOAD, change) for change in near):
-                continue  # Other work takes another time.
-            is_common = shift in movement.common[case]
-            cause = _common_cause(shift, controls, logs, movement) if is_common else "code"
-            if near and np.count_nonzero(changes[span][max(at - FAR, 0) : at + FAR]) <= MOST_BREAKS:
-                cause = "setup"
-            elif case in controls:
-                cause = "machine"
-            yield Step(
-                name,
-                machine,
-                commit=commits[span][at],
-                previous=commits[span][at - 1],
-                ratio=math.exp(shift.size),
-                worse=(shift.size > 0) != bool(higher_is_better[span][at]),
-                cause=cause,
-                common=is_common and shift.position in crowded,
-                change="; ".join(dict.fromkeys(near)) if cause == "setup" else "",
-            )
+    def account(self, step: Step) -> dict[str, Any]:
+        """Return the fields that say which commits may hold a step."""
+        first, count = "", None
+        if step.culprit or (self._parents[step.commit] or ())[:1] == (step.previous,):
+            first, count = step.blamed, 1
+        elif step.suspects:
+            first, count = step.suspects[0], len(step.suspects)
+        elif (length := self._depths.get(step.commit, math.nan) - self._depths.get(step.previous, math.nan)) > 0:
+            first, count = str(self._at_depth.get(self._depths[step.previous] + 1, "")), int(length)
+        return {"first": first, "commits": count, "date": self._dates[step.blamed], "branch": self._branch}
 
 
-def _common_cause(shift: Shift, controls: list[int], logs: Floats, movement: Movement) -> Cause:
-    """A control runs none of the project's code, so it moves only with the machine."""
-    moves = []
-    for control in controls:
-        before, after = np.split(np.isfinite(logs[:, control]), [shift.position])
-        if min(before[-FAR:].sum(), after[:FAR].sum()) >= MIN_RUNS:
-            shifts = movement.own[control] + movement.common[control]
-            moves.append(sum(size for position, size in shifts if abs(position - shift.position) <= FAR))
-    if moves and not any(moves):
-        return "code"
-    return "machine" if moves and min(move / shift.size for move in moves) > 1 / 2 else "code or machine"
+def _large_enough(steps: Sequence[Step], threshold: float) -> Iterator[int]:
+    """Yield the index of each step that exceeds a threshold. As in asv, small regressions count once they add up."""
+    limit, later = math.log1p(threshold), 0.0
+    for index, step in reversed(list(enumerate(steps))):
+        later = max(0, later + (step.magnitude if step.worse else -step.magnitude)) if step.by_code else later
+        if math.isnan(limit) or step.magnitude > limit or (step.worse and step.by_code and later > limit):
+            later = 0.0
+            yield index
+
+
+def _is_fixed(step: Step, later_steps: Sequence[Step]) -> bool:
+    level = step.after
+    for later in later_steps:
+        if later.by_code:
+            level = level * later.ratio if math.isfinite(step.magnitude + later.magnitude) else later.after
+            if is_undone(step.before, step.after, level):
+                return True
+    return False
+
+
+def _accepts(table: pd.DataFrame) -> dict[tuple[str, str], list[Any]]:
+    rows = table.loc[table["accepted"] != "", ["machine", "name", "order", "base", "reference_verdict", "accepted"]]
+    found: dict[tuple[str, str], list[Any]] = {}
+    for machine, name, *rest in rows.itertuples(index=False):
+        found.setdefault((machine, name), []).append(rest)
+    return found
+
+
+def _reason(step: Step, accepts: list[Any], orders: dict[str, int]) -> str:
+    """An accept covers what had happened since the baseline, but not what a run found on top of it."""
+    for order, base, verdict_on_top, reason in accepts:
+        last = order - (verdict_on_top == Verdict.REGRESSED)
+        if step.worse and orders.get(base, order - 1) < orders[step.commit] <= last:
+            return str(reason)
+    return ""

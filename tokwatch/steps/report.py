@@ -1,62 +1,163 @@
 """Steps as JSON and as text. A step that many cases took together is one entry."""
 
-import statistics
+import math
+import re
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from datetime import date
 from typing import Any
 
-import pandas as pd
-
+from tokwatch.report.findings import amount
 from tokwatch.report.text import counted, one_line, percent
-from tokwatch.steps.find import Step
+from tokwatch.steps.step import Step
 
 Entry = dict[str, Any]
-HEADINGS = {"steps": "Steps", "other_steps": "Not caused by the code"}
+Event = list[Step]  # One step, or the same step in many cases, the largest first.
+SECTIONS = ("Regressions that still stand", "Other steps", "Not caused by the code")
 
 
-def document(steps: list[Step]) -> dict[str, list[Entry]]:
-    """Return what a commit may be to blame for under `steps`, and the rest under `other_steps`."""
-    events: dict[object, list[Step]] = defaultdict(list)
-    for step in steps:
+def select(
+    steps: Iterable[Step], size: float = 0, case: str = "", since: date = date.min, until: date = date.max
+) -> list[Step]:
+    """Keep the steps of at least `size`, a fraction, in cases that match a pattern, at commits within two dates."""
+    return [
+        step
+        for step in steps
+        if (step.ratio >= 1 + size or step.ratio <= 1 - size or math.isnan(step.ratio))
+        and re.search(case, step.name)
+        and (step.date is None or since <= step.date.date() <= until)
+    ]
+
+
+def ranked(steps: Iterable[Step]) -> list[Step]:
+    """Return the regressions that still stand, then the code's other steps, then the rest: each the largest first."""
+    return sorted(steps, key=_rank)
+
+
+def events(steps: Iterable[Step]) -> list[Event]:
+    """Put together the steps that many cases took at once for a cause that may be the machine, and rank them all."""
+    return sorted(_grouped(steps), key=lambda event: (_section(event[0]), -typical(event).magnitude))
+
+
+def _grouped(steps: Iterable[Step]) -> list[Event]:
+    found: dict[object, Event] = defaultdict(list)
+    for number, step in enumerate(steps):
         shared = step.common and step.cause != "code"
-        events[(step.machine, step.commit, step.cause, step.worse) if shared else step].append(step)
-    entries = list(map(_entry, events.values()))
+        found[(step.machine, step.branch, step.commit, step.cause, step.worse) if shared else number].append(step)
+    return list(map(ranked, found.values()))
+
+
+def typical(event: Event) -> Step:
+    """Return the step of median size."""
+    return sorted(event, key=lambda step: step.magnitude)[len(event) // 2]
+
+
+def _section(step: Step) -> int:
+    return 0 if step.standing else 1 if step.by_code else 2
+
+
+def _rank(step: Step) -> tuple[int, float]:
+    return _section(step), -step.magnitude
+
+
+def size(step: Step) -> str:
+    """Return a step's size: "+12.9%", or its two levels where they have no ratio."""
+    return percent(step.ratio) if math.isfinite(step.magnitude) else _levels(step)
+
+
+def _levels(step: Step) -> str:
+    return "" if math.isnan(step.before) else amount(step.before, step.after, step.unit, step.input_bytes)
+
+
+def place(step: Step) -> str:
+    """Return the commit that holds a step, or else the range that does, as git spells it, with its length if known."""
+    if step.commits == 1:
+        return step.blamed[:8]
+    start = f"{step.first[:8]}^" if step.suspects else step.previous[:8]
+    length = f" ({counted(step.commits, 'suspect' if step.suspects else 'commit')})" if step.commits else ""
+    return f"{start}..{step.last[:8]}{length}"
+
+
+def document(steps: Iterable[Step]) -> dict[str, list[Entry]]:
+    """Return what a commit may be to blame for under `steps`, and the rest under `other_steps`."""
+    found = _grouped(steps)
     return {
-        "steps": [entry for entry in entries if entry["cause"].startswith("code")],
-        "other_steps": [entry for entry in entries if not entry["cause"].startswith("code")],
+        "steps": [_entry(event) for event in found if event[0].by_code],
+        "other_steps": [_entry(event) for event in found if not event[0].by_code],
     }
 
 
-def _entry(steps: list[Step]) -> Entry:
-    first = steps[0]
+def event_name(event: Event) -> str:
+    """Return the case, or how many there are."""
+    return event[0].name if len(event) == 1 else f"{len(event)} cases together"
+
+
+def _entry(event: Event) -> Entry:
+    def number(value: float) -> float | None:
+        return value if math.isfinite(value) else None
+
+    step, alone = typical(event), len(event) == 1
+    texts = (
+        "previous",
+        "worse",
+        "cause",
+        "change",
+        "branch",
+        "culprit",
+        "suspects",
+        "commits",
+        "reference",
+        "accepted",
+    )
     return {
-        "name": first.name if len(steps) == 1 else f"{len(steps)} cases together",
-        "machine": first.machine,
-        "commit": first.culprit or first.commit,
-        "ratio": statistics.median(step.ratio for step in steps),
-        "previous": first.previous,
-        "worse": first.worse,
-        "cause": first.cause,
-        "change": first.change,
-        "cases": {step.name: step.ratio for step in steps},
+        "name": event_name(event),
+        "machine": step.machine,
+        "commit": step.blamed,
+        "ratio": number(step.ratio),
+        **{field: getattr(step, field) for field in texts},
+        **{field: number(getattr(step, field)) if alone else None for field in ("before", "after", "low", "high")},
+        "unit": step.unit if alone else "",
+        "standing": event[0].standing,
+        "date": step.date and step.date.isoformat(),
+        "run": step.run,
+        "cases": {each.name: number(each.ratio) for each in event},
     }
 
 
-def text(entries: dict[str, list[Entry]], commits: pd.DataFrame) -> str:
-    """Lead with the count, then list the steps by commit."""
-    steps = entries["steps"]
-    worse = sum(entry["worse"] for entry in steps)
-    lines = [f"{counted(len(steps), 'step')} in {counted(len(commits), 'commit')}, {worse} for the worse"]
-    for key, heading in HEADINGS.items():
-        by_commit = defaultdict(list)
-        for entry in entries[key]:
-            by_commit[entry["machine"], entry["commit"]].append(entry)
-        lines += ["", heading] if by_commit else []
-        for (machine, commit), found in by_commit.items():
-            lines.append(f"  {commit[:8]} on {machine}  {commits['subject'].get(commit, '')}".rstrip())
-            lines += map(_line, found)
+def text(steps: Iterable[Step], commits: int, subjects: Mapping[str, str], limit: int | None = None) -> str:
+    """Lead with the counts, then list at most `limit` entries in each section."""
+    found = events(steps)
+    by_code = [event for event in found if event[0].by_code]
+    worse, standing = (sum(getattr(event[0], field) for event in by_code) for field in ("worse", "standing"))
+    summary = f"{counted(len(by_code), 'step')} in {counted(commits, 'commit')}, {worse} for the worse"
+    lines = [summary + (f", {standing} still standing" if worse else "")]
+    with_branch = len({event[0].branch for event in found}) > 1
+    for section, heading in enumerate(SECTIONS):
+        own = [event for event in found if _section(event[0]) == section]
+        lines += ["", heading] if own else []
+        for event in own[:limit]:
+            lines += [_what(event), _where(typical(event), subjects, with_branch)]
+        if left_out := len(own) - len(own[:limit]):
+            lines.append(f"  … and {left_out:,} smaller. Narrow the list with --bench or --since, or add --all.")
     return "\n".join(map(one_line, lines))
 
 
-def _line(entry: Entry) -> str:
-    direction = "worse " if entry["worse"] else "better"
-    return f"    {percent(entry['ratio']):>8} {direction}  {entry['name']}  ({entry['change'] or entry['cause']})"
+def _what(event: Event) -> str:
+    step = typical(event)
+    levels = _levels(step) if len(event) == 1 and math.isfinite(step.magnitude) else ""
+    remarks = [
+        step.change or step.cause,
+        step.reference and f"against its reference {step.reference[:8]}",
+        step.accepted and f"accepted: {step.accepted}",
+        "undone since" * (step.worse and step.by_code and not event[0].standing and not step.accepted),
+    ]
+    parts = (event_name(event), levels, f"({'; '.join(filter(None, remarks))})")
+    return f"  {size(step):>8} {'worse ' if step.worse else 'better'}  {'  '.join(filter(None, parts))}"
+
+
+def _where(step: Step, subjects: Mapping[str, str], with_branch: bool) -> str:
+    # The subject of a range's last commit would read as an accusation.
+    subject = subjects.get(step.blamed, "") if step.commits == 1 else ""
+    branch = f", branch {step.branch}" if with_branch else ""
+    day = f", {step.date:%Y-%m-%d}" if step.date else ""
+    return f"{'':19}{place(step)} on {step.machine}{branch}{day}  {subject}".rstrip()

@@ -52,7 +52,7 @@ def deviation(values: Floats) -> float:
     return max(median(np.abs(values[2:] - values[:-2])) / MEDIAN_DIFFERENCE, LEAST_NOISE)
 
 
-def find_shifts(values: Floats, weights: Floats) -> list[Shift]:
+def find_shifts(values: Floats, weights: Floats, min_size: float = MIN_SIZE) -> list[Shift]:
     """Return the lasting changes of level in order. `weights` are near 1, and lower for runs that were noisier."""
     if len(values) < 2 * MIN_RUNS:
         return []
@@ -63,13 +63,13 @@ def find_shifts(values: Floats, weights: Floats) -> list[Shift]:
     cuts, pending = [0, len(values)], [(0, len(values))]
     while pending:
         start, end = pending.pop()
-        if cut := _best_cut(calm[start:end], precision[start:end]):
+        if cut := _best_cut(calm[start:end], precision[start:end], min_size):
             cuts.append(start + cut)
             pending += [(start, start + cut), (start + cut, end)]
-    return _confirm(values, precision, sorted(cuts))
+    return _confirm(values, precision, sorted(cuts), min_size)
 
 
-def _best_cut(values: Floats, precision: Floats) -> int | None:
+def _best_cut(values: Floats, precision: Floats, min_size: float) -> int | None:
     """Return the place where the means on either side differ most surely, if surely enough."""
     places = np.arange(MIN_RUNS, len(values) - MIN_RUNS + 1)
     if not len(places):
@@ -79,28 +79,28 @@ def _best_cut(values: Floats, precision: Floats) -> int | None:
     total = np.concatenate([[0], np.cumsum(precision * values)])
     before, after = mass[places] - mass[starts], mass[ends] - mass[places]
     sizes = np.abs((total[ends] - total[places]) / after - (total[places] - total[starts]) / before)
-    scores = (sizes * np.sqrt(before * after / (before + after)) * (sizes >= MIN_SIZE)).max(axis=0)
+    scores = (sizes * np.sqrt(before * after / (before + after)) * (sizes >= min_size)).max(axis=0)
     return int(places[scores.argmax()]) if scores.max() >= MIN_SCORE else None
 
 
-def _confirm(values: Floats, precision: Floats, cuts: list[int]) -> list[Shift]:
+def _confirm(values: Floats, precision: Floats, cuts: list[int], min_size: float) -> list[Shift]:
     """Place and size each cut again between its neighbours, by medians; drop those that no longer stand."""
     shifts: list[Shift] = []
     for cut, following in pairwise(cuts[1:]):
-        start = max(shifts[-1].position if shifts else 0, cut - SPANS.max())
-        end = min(following, cut + SPANS.max())
+        start = max(shifts[-1].position if shifts else 0, cut - int(SPANS.max()))
+        end = min(following, cut + int(SPANS.max()))
         if cut - start < MIN_RUNS:
             continue
         window, scale = values[start:end], np.sqrt(precision[start:end])
         old, new = median(values[start:cut]), median(values[cut:end])
-        place = _likeliest_place((window - old) * scale, (window - new) * scale)
+        place = likeliest_place((window - old) * scale, (window - new) * scale)
         size = median(window[place:]) - median(window[:place])
-        if abs(size) >= MIN_SIZE:
-            shifts.append(Shift(int(start + place), size))
+        if abs(size) >= min_size:
+            shifts.append(Shift(start + place, size))
     return shifts
 
 
-def _likeliest_place(from_old: Floats, from_new: Floats) -> int:
+def likeliest_place(from_old: Floats, from_new: Floats) -> int:
     """Return the median of where the level may have changed, given each run's distance from the two levels.
 
     The noise is taken to have the heavy tails of Student's t, so that one wild run cannot move the place.

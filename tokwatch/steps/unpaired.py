@@ -3,14 +3,15 @@
 The input is a matrix of logarithms, a row a run and a column a case, with NaN where a case has no result.
 """
 
+import math
 from collections import Counter
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from tokwatch.steps import segments
 from tokwatch.steps.segments import Floats, Shift, find_shifts, median
+from tokwatch.steps.sizes import PLAIN_TO_SEE, Candidate, Evidence, Sized, confirm, separation
 
 # With fewer cases than this, the others say too little about the machine.
 MIN_CASES = 4
@@ -30,11 +31,21 @@ CROWD = 1 / 3
 MIN_GROUP_SIZE = 0.04
 
 
-class Movement(NamedTuple):
-    """The shifts of each case, by what else moved."""
+# Runners of one pool differ by less than this. A larger change is a step however soon it is undone.
+MOST_BY_RUNNER = math.log(2)
+# A case that leaves the typical case this far behind took a step of its own, whatever else happened at that commit.
+APART = math.log(1.5)
+# Runners are mixed where taking the other cases out removes more than this share of a case's scatter.
+BY_RUNNERS = 0.3
+PLAIN_SIZE = 0.1
+SHORT = 8
 
-    own: list[list[Shift]]  # Beyond what the other cases did.
-    common: list[list[Shift]]  # Together with others, or with too few others to compare.
+
+class Movement(NamedTuple):
+    """The steps of each case, by what else moved."""
+
+    own: list[list[Sized]]  # Beyond what the other cases did.
+    common: list[list[Sized]]  # Together with others, or with too few others to compare.
 
     def crowded_places(self) -> set[int]:
         """Return where so many cases shifted together that it is one event, to be reported once."""
@@ -42,37 +53,91 @@ class Movement(NamedTuple):
         return {position for position, count in counts.items() if count >= MIN_CASES}
 
 
-def separate(logs: Floats) -> Movement:
-    """Return the shifts of every column. Needs a result in every row and every column."""
+def separate(logs: Floats, min_sizes: Floats | None = None) -> Movement:
+    """Return the steps of every column, of at least its size. Needs a result in every row and every column."""
     runs, cases = logs.shape
+    sizes = np.full(cases, segments.MIN_SIZE) if min_sizes is None else min_sizes
     if cases < MIN_CASES or runs < 2 * segments.MIN_RUNS:
-        return Movement([[] for _ in logs.T], [_lasting(_search(column, np.ones(runs))) for column in logs.T])
+        alone = [_candidates(_lasting(each, FAR // 2), Evidence.VALUES) for each in _search(logs, np.ones(runs), sizes)]
+        return Movement([[] for _ in alone], list(map(_confirmed, logs.T, alone, sizes)))
     shared = _shared(logs)
     relative = _centred(logs - shared[:, None])
-    own = _own_shifts(relative)
+    unexplained = relative - _predicted(relative)
+    own = _search(unexplained, _run_weights(unexplained), sizes)
     places = [shift.position for shift in _lasting(find_shifts(shared, np.ones(runs)))]
     places = _crowded(own, max(CROWD * cases, MIN_CASES), places)
-    own = [[shift for shift in shifts if _apart(shift.position, places)] for shifts in own]
-    common = [_sized(column, places, shifts) for column, shifts in zip(logs.T, own, strict=True)]
-    for shifts, hidden in zip(common, _group_shifts(relative, own, places), strict=True):
-        shifts[:] = sorted(shifts + hidden)
-    return Movement(own, common)
+    suite = [Shift(place, _size_at(shared, place)) for place in places]
+    groups = _group_shifts(relative, own, places, sizes)
+    movement = Movement([], [])
+    for case, shifts in enumerate(_search(logs, np.ones(runs), sizes)):
+        column = logs[:, case]
+        candidates = [
+            *_candidates(_plain_to_see(column, shifts, shared), Evidence.VALUES),
+            *_candidates([shift for shift in own[case] if _apart(shift.position, places)], Evidence.RESIDUAL),
+            *_candidates(groups[case], Evidence.GROUP),
+            *_candidates(suite, Evidence.SUITE),
+        ]
+        mixed = _scatter(unexplained[:, case]) < (1 - BY_RUNNERS) * _scatter(column)
+        steps = _confirmed(column, candidates, sizes[case], mixed)
+        common = [step for step in steps if _is_common(step, suite + groups[case])]
+        movement.own.append([step for step in steps if step not in common])
+        movement.common.append(common)
+    return movement
 
 
-def _own_shifts(relative: Floats) -> list[list[Shift]]:
-    """Search what the other cases do not explain."""
-    unexplained = relative - _predicted(relative)
-    weights = _run_weights(unexplained)
-    return [_search(column, weights) for column in unexplained.T]
+def _candidates(shifts: list[Shift], evidence: Evidence) -> list[Candidate]:
+    return [Candidate(*shift, evidence) for shift in shifts]
 
 
-def _group_shifts(relative: Floats, own: list[list[Shift]], places: list[int]) -> list[list[Shift]]:
+def _size_at(values: Floats, place: int) -> float:
+    return median(values[place : place + SHORT]) - median(values[max(place - SHORT, 0) : place])
+
+
+def _scatter(column: Floats) -> float:
+    return float(np.abs(np.diff(column[np.isfinite(column)])).sum())
+
+
+def _plain_to_see(column: Floats, shifts: list[Shift], shared: Floats) -> list[Shift]:
+    """Keep the shifts of a case's own values that need no help to be seen, and that the typical case did not take.
+
+    Dividing out other cases hides these where a few others moved with them.
+    """
+    known = np.isfinite(column)
+    cuts = [0, *(int(known[: shift.position].sum()) for shift in shifts), int(known.sum())]
+    return [
+        shift
+        for shift, first, at, last in zip(shifts, cuts, cuts[1:], cuts[2:], strict=False)
+        if abs(shift.size - _size_at(shared, shift.position)) > max(PLAIN_SIZE, abs(shift.size) / 2)
+        and (abs(shift.size) > MOST_BY_RUNNER or shift in _lasting(shifts))
+        and abs(shift.size) > PLAIN_SIZE
+        and separation(column[known], at, shift.size, first, last)
+        >= (PLAIN_TO_SEE if abs(shift.size) < MOST_BY_RUNNER else 0.75)
+    ]
+
+
+def _is_common(step: Sized, common: list[Shift]) -> bool:
+    near = [shift for shift in common if abs(shift.position - step.position) <= NEAR]
+    if step.evidence >= Evidence.GROUP and not near:
+        return True
+    return any(abs(step.size - shift.size) < APART for shift in near)
+
+
+def _confirmed(column: Floats, candidates: list[Candidate], min_size: float, mixed: bool = False) -> list[Sized]:
+    """Confirm candidates in a column that may have gaps."""
+    rows = np.flatnonzero(np.isfinite(column))
+    in_series = [each._replace(position=int(rows.searchsorted(each.position))) for each in candidates]
+    return [
+        step._replace(position=int(rows[step.position]), start=int(rows[step.start]), end=int(rows[step.end - 1]) + 1)
+        for step in confirm(column[rows], in_series, min_size, mixed)
+    ]
+
+
+def _group_shifts(relative: Floats, own: list[list[Shift]], places: list[int], sizes: Floats) -> list[list[Shift]]:
     """Find steps that similar cases took together. They explain each other, and show only against the typical case."""
-    weights = _run_weights(relative)
     hidden = []
-    for column, found in zip(relative.T, own, strict=True):
+    for shifts, found in zip(_search(relative, _run_weights(relative), sizes), own, strict=True):
         known = places + [shift.position for shift in found]
-        large = [shift for shift in _lasting(_search(column, weights)) if abs(shift.size) >= MIN_GROUP_SIZE]
+        large = [shift for shift in _lasting(shifts) if abs(shift.size) >= MIN_GROUP_SIZE]
         hidden.append([shift for shift in large if _apart(shift.position, known, FAR)])
     together = _crowded(hidden, 2, [])
     return [
@@ -133,20 +198,24 @@ def _run_weights(unexplained: Floats) -> Floats:
     return weights
 
 
-def _search(column: Floats, weights: Floats) -> list[Shift]:
-    rows = np.flatnonzero(np.isfinite(column))
-    return [Shift(int(rows[position]), size) for position, size in find_shifts(column[rows], weights[rows])]
+def _search(logs: Floats, weights: Floats, min_sizes: Floats) -> list[list[Shift]]:
+    found = []
+    for column, min_size in zip(logs.T, min_sizes, strict=True):
+        rows = np.flatnonzero(np.isfinite(column))
+        shifts = find_shifts(column[rows], weights[rows], min_size)
+        found.append([Shift(int(rows[position]), size) for position, size in shifts])
+    return found
 
 
 def _apart(position: int, places: list[int], distance: int = NEAR) -> bool:
     return all(abs(position - place) > distance for place in places)
 
 
-def _lasting(shifts: list[Shift]) -> list[Shift]:
+def _lasting(shifts: list[Shift], runs: int = FAR) -> list[Shift]:
     """Drop each shift that was soon undone, with its undoing: a few nights on another kind of runner."""
     kept: list[Shift] = []
     for shift in shifts:
-        soon = kept and shift.position - kept[-1].position <= FAR
+        soon = kept and shift.position - kept[-1].position <= runs and abs(shift.size) < MOST_BY_RUNNER
         if soon and abs(shift.size + kept[-1].size) < abs(shift.size) / 2:
             kept.pop()
         else:
@@ -164,16 +233,7 @@ def _crowded(shifts: list[list[Shift]], crowd: float, places: list[int]) -> list
     return places
 
 
-def _sized(column: Floats, places: list[int], own: list[Shift]) -> list[Shift]:
-    """Measure what one case did at each common place, and keep those where it took part."""
-    rows = np.flatnonzero(np.isfinite(column))
-    values, span = column[rows], int(segments.SPANS.max())
-    common = set(np.searchsorted(rows, places).tolist())
-    cuts = sorted({0, len(rows), *common, *np.searchsorted(rows, [shift.position for shift in own]).tolist()})
-    shifts = []
-    for (start, cut), (_, end) in pairwise(pairwise(cuts)):
-        if cut in common:
-            size = median(values[cut : min(end, cut + span)]) - median(values[max(start, cut - span) : cut])
-            if abs(size) >= segments.MIN_SIZE:
-                shifts.append(Shift(int(rows[cut]), size))
-    return shifts
+def steps_alone(values: Floats, min_size: float) -> list[Sized]:
+    """Return the steps of one series without gaps."""
+    shifts = find_shifts(values, np.ones(len(values)), min_size)
+    return confirm(values, _candidates(shifts, Evidence.VALUES), min_size)

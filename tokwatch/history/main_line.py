@@ -1,0 +1,92 @@
+"""Decide which runs and results make up a branch's history. The rest are kept, each with the reason."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from tokwatch.history.commits import ancestors, line_of
+from tokwatch.history.project import Source
+from tokwatch.history.series import Flags
+from tokwatch.records import Outcome, Verdict
+
+SIDE_BRANCH, OLD_COMMIT, REPEAT = "side branch", "old commit", "repeat"
+JUDGED_KINDS = ("gate", "nightly")
+# Whose comparison or failure counts first at one commit. Anyone may repeat a gate, against any base.
+PRECEDENCE = {"nightly": 2, "backfill": 2, "gate": 1}
+
+
+def on_branch(source: Source, branch: str, line: Collection[str], runs: pd.DataFrame, commits: pd.Index) -> Flags:
+    """Mark the commits of a branch. Git decides for those that it has, and the records for the others."""
+    vouched = runs[~runs["side_branch"] & (runs["kind"] != "peers")]
+    doubted = runs.loc[runs["side_branch"], "head"]
+    recorded = ~commits.isin(doubted) | commits.isin(vouched["head"])
+    if not line:
+        return np.asarray(recorded)
+    graph, tips = source.graph, source.tips
+    # A night stays on the line when a later merge has made its commit a second parent.
+    nights = set(vouched.loc[vouched["kind"] == "nightly", "head"]) & ancestors(graph, tips[branch])
+    # asv shows its results for a tag on every branch, unless one of its branches has that commit.
+    listed = line_of(graph, [tip for found in tips.values() for tip in found])
+    tagged = {head for head in runs.loc[runs["kind"] == "asv", "head"] if head in graph and graph[head].tags}
+    held = commits.isin({*line, *nights, *(tagged - listed.keys())})
+    return np.where(commits.isin(graph.keys()), held, recorded & (branch == source.branches[0]))
+
+
+def reasons(runs: pd.DataFrame, commits: pd.DataFrame) -> "pd.Series[str]":
+    """Say why each run is off the line, if its commits or its time show that."""
+    head, base = (commits.reindex(runs[side]).set_axis(runs.index) for side in ("head", "base"))
+    is_gate = runs["kind"] == "gate"
+    aside = head["main"].eq(False) | (is_gate & base["main"].eq(False))
+    old = is_gate & (base["order"] > head["order"])
+    judged = runs[runs["kind"].isin(JUDGED_KINDS) & ~aside].sort_values("started_at", kind="stable")
+    # A gate on a newer commit does not make a night old.
+    for kind, earlier in (("gate", judged), ("nightly", judged[judged["kind"] == "nightly"])):
+        places = head.loc[earlier.index, ["order", "date"]]
+        newest = places.groupby(earlier["machine"]).cummax()
+        # A rewritten history has new dates, though the records alone may place its commits earlier.
+        same_date = (places["date"] == newest["date"]) & places["date"].duplicated()
+        behind = (places["order"] < newest["order"]) & ((places["date"] < newest["date"]) | same_date)
+        old |= (behind & (earlier["kind"] == kind)).reindex(runs.index, fill_value=False)
+    return pd.Series(np.select([aside, old], [SIDE_BRANCH, OLD_COMMIT], ""), index=runs.index, dtype="str")
+
+
+def repeats(runs: pd.DataFrame, in_table: Collection[str]) -> "pd.Series[bool]":
+    """Mark the gates that added nothing to what another run had found at their commit."""
+    again = runs["has_results"] | runs.duplicated(["machine", "head", "reason"])
+    return again & (runs["kind"] == "gate") & (runs["reason"] == "") & ~runs.index.isin(in_table)
+
+
+def standing(rivals: pd.DataFrame) -> pd.Index:
+    """Of the results that share a `cell`, one case at one commit, return the one that stands for each.
+
+    That is the newest of the kind that takes precedence, but of gates the first that reached a verdict. A bare timing
+    displaces no pair, and an inconclusive pair no verdict.
+    """
+    rows = rivals.sort_values("measured_at", kind="stable")
+    paired, failed = rows["base"] != "", rows["failure"] != ""
+    decided = paired & (rows["pair_verdict"] != Verdict.INCONCLUSIVE)
+    precedence = rows["kind"].map(PRECEDENCE).fillna(0)
+    kept = precedence >= precedence.where(paired | failed, 0).groupby(rows["cell"]).transform("max")
+    decided_before = (decided & kept).groupby(rows["cell"]).cumsum() > (decided & kept)
+    kept &= ~(decided_before & ((rows["kind"] == "gate") | (paired & ~decided)))
+    is_pair = (paired & ~failed).astype(float).where(kept & (paired | failed))
+    pair_stands = is_pair.groupby(rows["cell"]).transform("last") == 1
+    return rows.loc[kept & (paired | ~pair_stands), "cell"].drop_duplicates(keep="last").index
+
+
+def latest_run(runs: pd.DataFrame, commits: pd.DataFrame) -> str | None:
+    """Return the one among a machine's runs whose verdict stands.
+
+    A gate looks at one change, so its pass does not clear what a night found, nor what a gate found at that commit.
+    """
+    judged = runs[runs["kind"].isin(JUDGED_KINDS) & (runs["outcome"] != "") & (runs["reason"] == "")]
+    judged = judged.assign(order=commits["order"].reindex(judged["head"]).to_numpy())
+    judged = judged.sort_values("started_at", kind="stable")
+    night, gates = judged[judged["kind"] == "nightly"].tail(1), judged[judged["kind"] == "gate"]
+    gates = gates[gates["order"] >= max(judged["order"].tail(1).tolist() + night["order"].tolist(), default=0)]
+    failed = gates[gates["outcome"] == Outcome.FAIL]
+    for choice in (failed, night[night["outcome"] != Outcome.PASS], gates, night):
+        if len(choice):
+            return str(choice.index[-1])
+    return None

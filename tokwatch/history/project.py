@@ -1,0 +1,117 @@
+"""The project that a results folder belongs to, and what its asv.conf.json says about the history."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from tokwatch.asv_adapter.regressions import Regressions
+from tokwatch.errors import TokwatchError
+from tokwatch.git import Repo
+from tokwatch.history.asv_import import OnDamage
+from tokwatch.history.commits import Graph, ancestors, read_graph
+from tokwatch.history.rows import frame
+
+if TYPE_CHECKING:
+    from tokwatch.project import Project
+
+SHORTEST_HASH = 4
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where the measured commits come from."""
+
+    repo: Repo
+    graph: Graph
+    regressions: Regressions
+    branches: list[str]  # The main one first. Without the repository it is the only one, and may have no name.
+    tips: dict[str, list[str]]  # By branch. Empty without the repository.
+
+
+def owner_of(results_dir: Path) -> "Project | None":
+    """Return the asv project that lies around a folder and keeps its results there."""
+    project = _project_at(results_dir, lambda error: None)
+    return project if project and project.results_dir == results_dir.resolve() else None
+
+
+def _project_at(start: Path, on_damage: OnDamage) -> "Project | None":
+    start = start.resolve()
+    if not any(any(folder.glob("asv.conf.json*")) for folder in (start, *start.parents)):
+        return None
+    from tokwatch.project import Project  # It loads asv, which is slow.
+
+    try:
+        return Project.load(start)
+    except TokwatchError as error:
+        on_damage(error)
+        return None
+
+
+def find_source(
+    results_dir: Path, repo: Path | None, branch: str | None, hashes: Iterable[str], on_damage: OnDamage
+) -> Source:
+    """Look for the commits in `repo`, then in the project around the results, then around the results. No fetching."""
+    hashes, owner = list(hashes), owner_of(results_dir)
+    project = owner or _project_at(repo or results_dir, on_damage)
+    # asv keeps a repository that is given by a URL in a folder named after the project.
+    own = [project.root / str(project.config[key]) for key in ("repo", "project")] if project else []
+    graph: Graph = {}
+    for folder in filter(None, (repo, *own, results_dir)):
+        if graph := read_graph(folder, hashes):
+            break
+    # A project that neither keeps these results nor holds their commits has no say.
+    config = project.config if project and (owner or graph) else {}
+    try:
+        regressions = Regressions.from_config(config)
+    except TokwatchError as error:
+        on_damage(error)
+        regressions = Regressions()
+    git, named = Repo(folder), [branch] if branch else [str(name or "") for name in config.get("branches", [None])]
+    if not graph:
+        if branch:
+            raise TokwatchError(f"No repository at hand has the commits of {results_dir}. Name one with --repo.")
+        return Source(git, graph, regressions, named[:1], {})
+    tips = {name: found for name in named if name and (found := git.tips(name))}
+    if branch and not tips:
+        raise TokwatchError(f"There is no branch {branch!r} in {folder}.")
+    for name in sorted({*named} - {*tips, ""}):
+        on_damage(TokwatchError(f"asv.conf.json lists the branch {name!r}, which is not in {folder}."))
+    if not branch and (named[0] == "HEAD" or named[0] not in tips):
+        main = git.default_branch()
+        tips = {main: git.tips(main)} | {name: found for name, found in tips.items() if name != "HEAD"}
+    graph = read_graph(folder, [*hashes, *(tip for found in tips.values() for tip in found)])
+    return Source(git, graph, regressions, list(tips), tips)
+
+
+def rules(source: Source, branch: str, cases: pd.DataFrame, commits: pd.DataFrame, on_damage: OnDamage) -> pd.DataFrame:
+    """Return, by label, each case's `threshold` (NaN for none) and the order of its `first` commit to search from."""
+    regressions = source.regressions
+    orders = {
+        name: math.inf if name is None else _first_order(source, name, commits, on_damage)
+        for name in dict.fromkeys(regressions.first_commits.values())
+    }
+    rows = (
+        (
+            label,
+            regressions.threshold(name, branch),
+            max(map(orders.__getitem__, regressions.starts(name, branch)), default=0),
+        )
+        for label, name in dict(zip(cases["name"], cases["asv_name"], strict=True)).items()
+    )
+    return frame(rows, {"name": "str", "threshold": "float64", "first": "float64"}).set_index("name")
+
+
+def _first_order(source: Source, name: str, commits: pd.DataFrame, on_damage: OnDamage) -> float:
+    """Return the order of the commit that a hash or tag names, or else of the next one."""
+    if source.graph and (start := source.repo.find(name)):
+        older = ancestors(read_graph(source.repo.path, [start]), [start]) - {start}
+        return float(commits.loc[commits.index.isin(older), "order"].to_numpy().max(initial=-1) + 1)
+    for order, (commit, tags) in enumerate(commits["tags"].items()):
+        if name in tags or (len(name) >= SHORTEST_HASH and str(commit).startswith(name)):
+            return order
+    on_damage(TokwatchError(f"regressions_first_commits in asv.conf.json names {name!r}, which is no known commit."))
+    return 0

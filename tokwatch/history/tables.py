@@ -1,0 +1,118 @@
+"""Join results with what they share into the tables that docs/history.md describes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tokwatch.history import main_line, series
+from tokwatch.records import Accept
+
+TABLE_COLUMNS = [
+    *("machine", "name", "group", "benchmark", "commit", "order", "measured_at", "run"),
+    *("unit", "higher_is_better", "input_bytes", "control", "value", "low", "high", "samples", "failure"),
+    *("base", "base_value", "ratio", "ratio_low", "ratio_high", "reference", "verdict", "pair_verdict", "culprit"),
+    *("level", "level_low", "level_high", "paired", "change", "accepted", "noise", "kind", "suspects", "before"),
+    *("reference_base", "reference_before", "reference_ratio", "reference_low", "reference_high", "reference_verdict"),
+]
+PLACE = ["machine", "name", "commit"]
+
+Positions = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Results:
+    """Every result, in the compact form that `Rows` gathers."""
+
+    rows: pd.DataFrame
+    runs: pd.DataFrame
+    traits: pd.DataFrame
+    details: pd.DataFrame
+    conditions: list[dict[str, str]]
+    accepts: list[tuple[str, Accept]]  # Each with the run in which it took effect.
+
+
+def build(results: Results, runs: pd.DataFrame, commits: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the main line's table and the other results. `runs` are those of `results`, with their reasons."""
+    runs = runs.assign(commit=runs["head"], order=commits.index.get_indexer(pd.Index(runs["head"])))
+    run, trait = results.rows["run"].to_numpy(), results.rows["trait"].to_numpy()
+    machines, names = (pd.factorize(column, sort=True)[0] for column in (runs["machine"], results.traits["name"]))
+    cells = (machines[run] * len(names) + names[trait]) * len(commits) + runs["order"].to_numpy()[run]
+    by_cell = np.argsort(cells, kind="stable")
+    candidates = by_cell[(runs["reason"] == "").to_numpy()[run[by_cell]]]
+    repeated = np.diff(cells[candidates]) == 0
+    rivals = candidates[np.append(repeated, False)[: len(candidates)] | np.append(False, repeated)[: len(candidates)]]
+    stands = np.zeros(len(cells), dtype=bool)
+    stands[candidates], stands[rivals] = True, False
+    stands[rivals[main_line.standing(_joined(results, runs, rivals).assign(cell=cells[rivals]))]] = True
+
+    others = _joined(results, runs, by_cell[~stands[by_cell]])
+    others = others.assign(level=np.nan, level_low=np.nan, level_high=np.nan, noise=np.nan)
+    others["reason"] = others["reason"].replace("", main_line.REPEAT)
+    by_cell = by_cell[stands[by_cell]]
+    table = _joined(results, runs, by_cell)
+    table["series"] = (cells[by_cell] // max(len(commits), 1)).astype("int32")
+    del cells, by_cell, candidates
+    _keep_culprits(table, others)
+    table["change"] = series.changes(table, results.conditions)
+    for name, values in series.levels(table, commits.index).items():
+        table[name] = pd.Series(values, copy=False)
+    _mark_accepts(table, results.accepts, runs, commits)
+    return table[TABLE_COLUMNS], others[[*TABLE_COLUMNS, "reason"]]
+
+
+def _joined(results: Results, runs: pd.DataFrame, positions: Positions) -> pd.DataFrame:
+    """Return some results with all that they share written out."""
+    constants: dict[tuple[str, str], pd.Series[Any]] = {}
+
+    def spread(column: "pd.Series[Any]", numbers: Positions) -> "pd.Series[Any]":
+        if column.nunique(dropna=False) != 1:
+            return pd.Series(column.array.take(numbers), copy=False)
+        # Plain results leave half of the columns blank. Sharing those saves 350 MB on NumPy's history.
+        key = (str(column.dtype), repr(column.iloc[0]))
+        if key not in constants:
+            constants[key] = pd.Series(column.array.take(numbers), copy=False)
+        return constants[key]
+
+    shared = {
+        "run": runs[["machine", "commit", "order", "run", "kind", "setup"]],
+        "trait": results.traits.drop(columns="asv_name"),
+        "detail": results.details.assign(paired=results.details["base"] != "", change="", accepted=""),
+    }
+    columns: dict[str, pd.Series[Any]] = {}
+    for key, source in shared.items():
+        numbers = results.rows[key].to_numpy()[positions]
+        columns |= {name: spread(source[name], numbers) for name in source.columns}
+    columns["reason"] = spread(runs["reason"], results.rows["run"].to_numpy()[positions])
+    for name in ("value", "low", "high", "samples", "started_ms"):
+        columns[name] = pd.Series(results.rows[name].array.take(positions), copy=False)
+    times = columns.pop("started_ms").to_numpy().astype("datetime64[ms]")
+    return pd.concat({**columns, "measured_at": pd.Series(times, dtype="datetime64[ms, UTC]")}, axis="columns")
+
+
+def _keep_culprits(table: pd.DataFrame, others: pd.DataFrame) -> None:
+    """Give a row what bisection found in another run that reached the same verdict from the same base."""
+    same = [*PLACE, "base", "verdict"]
+    bisected = others[(others["culprit"] != "") | others["suspects"].map(bool)]
+    if len(bisected):
+        bisected = bisected.sort_values("culprit", key=lambda culprit: culprit == "", kind="stable")
+        open_rows = table.loc[table["commit"].isin(bisected["commit"]) & (table["culprit"] == ""), same]
+        found = open_rows.reset_index().merge(bisected.drop_duplicates(same), on=same).set_index("index")
+        for column in ("culprit", "suspects"):
+            table.loc[found.index, column] = found[column]
+
+
+def _mark_accepts(
+    table: pd.DataFrame, accepts: list[tuple[str, Accept]], runs: pd.DataFrame, commits: pd.DataFrame
+) -> None:
+    """Put each accept's reason on its case's first row at or after the accepted commit, or else its run's head."""
+    heads = runs.loc[runs["reason"] != main_line.SIDE_BRANCH].set_index("run")["order"].to_dict()
+    first_seen = {accept: heads[run] for run, accept in reversed(accepts) if run in heads}
+    rows_of = table.groupby("name").indices if first_seen else {}
+    orders = commits.loc[commits["main"], "order"]
+    for accept, head in reversed(first_seen.items()):
+        rows = table[["series", "order"]].iloc[rows_of.get(accept.case, [])]
+        reached = rows[rows["order"] >= orders.get(accept.commit, head)]
+        table.loc[reached.drop_duplicates("series").index, "accepted"] = accept.reason

@@ -1,0 +1,81 @@
+"""The one account of a step, which the terminal, JSON, page and feed all show."""
+
+import math
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from tokwatch.report.findings import size_of
+
+Cause = Literal["code", "code or machine", "machine", "setup"]
+
+# A step is undone once less than this is left of it: 3% of the level, or a tenth of the step.
+LEAST_LEFT = math.log1p(0.03)
+SHARE_LEFT = 0.1
+
+
+@dataclass(frozen=True)
+class Step:
+    """A lasting change in one case's level."""
+
+    name: str
+    machine: str
+    commit: str  # The first that was measured at the new level.
+    previous: str  # The last that was measured at the old level.
+    ratio: float  # `after` over `before`: infinite from zero, and NaN where either is negative.
+    worse: bool
+    cause: Cause
+    common: bool = False  # Many cases took it together. Each has a Step of its own.
+    change: str = ""  # The break that it coincides with.
+    culprit: str = ""  # The commit that bisection named.
+    suspects: tuple[str, ...] = ()  # Oldest first, where bisection left several.
+    first: str = ""  # The oldest commit that may hold the change, where that is known.
+    commits: int | None = None  # How many may hold it, where that is known.
+    before: float = math.nan
+    after: float = math.nan
+    unit: str = ""
+    input_bytes: int | None = None
+    low: float = math.nan  # With `high`, the confidence interval of a paired step's ratio.
+    high: float = math.nan
+    run: str = ""  # The record that shows a paired step.
+    reference: str = ""  # The same as `previous`, where only the comparison with the case's reference shows the step.
+    standing: bool = False  # A regression that the code may have caused, and that was neither undone nor accepted.
+    accepted: str = ""  # The reason.
+    date: datetime | None = None  # Of `blamed`.
+    measured_at: datetime | None = None
+    branch: str = ""
+    key: str = ""  # A commit that identifies the step as results arrive, though `commit` may still move.
+
+    @property
+    def blamed(self) -> str:
+        """The commit to name: the culprit, or else the first that showed the new level."""
+        return self.culprit or self.commit
+
+    @property
+    def last(self) -> str:
+        """The newest commit that may hold the change."""
+        return self.suspects[-1] if self.suspects else self.blamed
+
+    @property
+    def paired(self) -> bool:
+        """Whether the gate measured it."""
+        return bool(self.run)
+
+    @property
+    def by_code(self) -> bool:
+        """Whether a commit may be to blame."""
+        return self.cause in ("code", "code or machine")
+
+    @property
+    def magnitude(self) -> float:
+        """The size to rank by: the same for a doubling and a halving, and infinite where there is no ratio."""
+        return size_of(self.ratio)
+
+
+def is_undone(before: float, after: float, now: float) -> bool:
+    """Tell whether a level that went from `before` to `after` is now about back, or beyond."""
+    if min(before, after, now) <= 0:
+        return (now - before) / (after - before) < SHARE_LEFT
+    size = math.log(after / before)
+    left = math.log(now / before) * math.copysign(1, size)
+    return left < min(abs(size) / 2, max(LEAST_LEFT, SHARE_LEFT * abs(size)))
