@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from tokwatch.git import Repo
 from tokwatch.github import is_rerun
 from tokwatch.project import Project
 from tokwatch.records import Commit, Outcome, Run
@@ -35,62 +34,74 @@ def has_baseline(night: Run) -> bool:
 
 def follow_line(project: Project, nights: Sequence[Run], head: str, bench: str) -> Line:
     """Replay those nights, given oldest first, that lead up to `head`."""
-    repo, line = project.repo, Line()
-    # The main branch is not bound by what a side branch was let off, unless it has no nights of its own.
-    guarded = project.is_on_main_branch(head) and not all(night.side_branch for night in nights)
-    latest: Commit | None = None
+    ancestry, line = _Ancestry(project, nights, head), Line()
+    latest: Run | None = None
     seen: set[str] = set()
-    for night in _leading_to(project, nights, head, guarded):
-        if latest and night.head.hash != latest.hash:
-            if night.head.hash in seen or _precedes(repo, night.head, latest):  # An old night, run again.
-                continue
-            if night.side_branch and repo.is_on_a_branch(latest.hash) and not _precedes(repo, latest, night.head):
-                continue
-        if guarded and night.side_branch and not _continues(repo, line, night):
+    for night in ancestry.nights():
+        commit = night.head.hash
+        if latest and commit != latest.head.hash and (commit in seen or not ancestry.moves_on(latest, night)):
             continue
-        line.add(night, bench)
-        latest = night.head
-        seen.add(latest.hash)
+        if ancestry.continues(line, night):
+            line.add(night, bench)
+            latest = night
+            seen.add(commit)
     return line
 
 
-def _leading_to(project: Project, nights: Sequence[Run], head: str, guarded: bool) -> list[Run]:
-    """Return the nights on head's ancestry, and those of its branch that a force-push has cut off."""
-    repo = project.repo
-    ancestors, first_parents = repo.ancestors(head), set(repo.main_line(head))
-    on_side = not project.is_on_main_branch(head)
-    only_side_nights = all(night.side_branch for night in nights)
+class _Ancestry:
+    """Tells where earlier nights lie as seen from head."""
 
-    def belongs(night: Run) -> bool:
+    def __init__(self, project: Project, nights: Sequence[Run], head: str) -> None:
+        self._project, self._repo, self._nights, self._head = project, project.repo, nights, head
+        self._ancestors = self._repo.ancestors(head)
+        self._first_parents = {commit: index for index, commit in enumerate(self._repo.main_line(head))}
+        # A commit that came in by a merge was never the main branch's tip.
+        self._on_main = any(head in self._repo.main_line(tip) for tip in self._repo.tips(project.main_branch))
+        self._only_side_nights = all(night.side_branch for night in nights)
+        # The main branch is not bound by what a side branch was let off, unless it has no nights of its own.
+        self._main_decides = self._on_main and not self._only_side_nights
+
+    def nights(self) -> list[Run]:
+        """Return the nights of head's line, from the last fresh start up to head."""
+        own = list(filter(self._belongs, self._nights))
+        start = max((index for index, night in enumerate(own) if night.afresh and self._is_past(night)), default=0)
+        return list(takewhile(self._is_past, own[start:]))
+
+    def _belongs(self, night: Run) -> bool:
+        """Tell whether a night is on head's ancestry, or was on its branch until a force-push."""
         commit = night.head.hash
-        if commit in ancestors:
+        if commit in self._ancestors:
             # A merge brings in a branch's changes, not its verdicts.
-            return not night.side_branch or (commit in first_parents and not (guarded and night.afresh))
-        if guarded and project.main_branch != "HEAD":
+            fast_forward = commit in self._first_parents and not (self._main_decides and night.afresh)
+            return not night.side_branch or fast_forward
+        if self._main_decides and self._project.main_branch != "HEAD":
             return not night.side_branch
         # The records cannot tell the branches apart here. A commit that one of them still holds was not cut off.
-        same_branch = only_side_nights if on_side else not night.side_branch
-        return same_branch and not repo.is_on_a_branch(commit)
+        same_branch = not night.side_branch if self._on_main else self._only_side_nights
+        return same_branch and not self._repo.is_on_a_branch(commit)
 
-    def is_not_later(night: Run) -> bool:
+    def _is_past(self, night: Run) -> bool:
         commit = night.head.hash
-        if commit in ancestors or not repo.is_ancestor(head, commit):
+        if commit in self._ancestors or not self._repo.is_ancestor(self._head, commit):
             return True
         # A branch that was reset to head answers to the nights that it dropped. A rerun's checkout only looks reset.
-        return not (project.is_on_main_branch(commit) or is_rerun())
+        return not (self._project.is_on_main_branch(commit) or is_rerun())
 
-    own = list(filter(belongs, nights))
-    start = max((index for index, night in enumerate(own) if night.afresh and is_not_later(night)), default=0)
-    return list(takewhile(is_not_later, own[start:]))
+    def moves_on(self, latest: Run, night: Run) -> bool:
+        """Tell whether a night takes the line further than the latest one did, and is no old commit run again."""
+        if latest.head.hash in self._ancestors and (night.side_branch or not latest.side_branch):
+            return self._precedes(latest.head.hash, night.head.hash) or night.head.hash not in self._ancestors
+        return not self._precedes(night.head.hash, latest.head.hash)
 
+    def continues(self, line: Line, night: Run) -> bool:
+        """Tell whether a night may move the baseline. One from a side branch must have begun at or before it."""
+        was_merged = night.head.hash in self._ancestors and night.head.hash not in self._first_parents
+        if not self._main_decides or not (night.side_branch or (was_merged and line.baselines)):
+            return True
+        return bool(line.baselines and night.base and self._precedes(night.base.hash, line.baselines[-1].hash))
 
-def _precedes(repo: Repo, older: Commit, newer: Commit) -> bool:
-    # Depths settle most pairs, which spares a call to git for each night of a long history.
-    if older.depth and newer.depth and older.depth >= newer.depth:
-        return False
-    return repo.is_ancestor(older.hash, newer.hash)
-
-
-def _continues(repo: Repo, line: Line, night: Run) -> bool:
-    """Tell whether a night judged every commit from the baseline to its head."""
-    return bool(line.baselines and night.base and repo.is_ancestor(night.base.hash, line.baselines[-1].hash))
+    def _precedes(self, older: str, newer: str) -> bool:
+        # This spares a call to git for each night of a long history.
+        if older in self._first_parents and newer in self._first_parents:
+            return self._first_parents[older] <= self._first_parents[newer]
+        return self._repo.is_ancestor(older, newer)

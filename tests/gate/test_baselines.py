@@ -172,6 +172,45 @@ def test_a_rerun_is_judged_as_it_was_and_moves_nothing(toy, nights, monkeypatch)
     assert nights.plan() == (fast, fast)
 
 
+@pytest.mark.parametrize("main_moves", [True, False])
+def test_a_rerun_on_a_branch_that_is_merged_by_now_moves_nothing(toy, nights, main_moves):
+    first = latest = nights.record()
+    toy.git("checkout", "-q", "-b", "side")
+    toy.commit("Side")
+    side = nights.record(afresh=not main_moves, improved=True)
+    toy.git("checkout", "-q", "main")
+    if main_moves:
+        toy.commit("Main")
+        latest = nights.record()
+    toy.git("merge", "-q", "--no-ff", "-m", "Merge", "side")
+    toy.git("checkout", "-q", "side")
+    assert nights.plan() == (side, side)
+    nights.record()
+    toy.git("checkout", "-q", "main")
+    assert nights.plan() == (latest, first)
+
+
+def test_a_rebase_that_loses_only_the_baseline_falls_back_on_the_one_before(toy, nights):
+    first = nights.record()
+    toy.commit("Second")
+    nights.record()
+    toy.git("commit", "-q", "--amend", "--allow-empty", "-m", "Reworded")
+    forget_unreachable_commits(toy)
+    assert nights.plan() == (first, first)
+    reworded = nights.record()
+    toy.commit("Third")
+    assert nights.plan() == (reworded, first)
+
+
+def test_a_shallow_clone_is_told_to_fetch_and_not_to_start_afresh(toy, nights, tmp_path):
+    nights.record()
+    toy.commit("Second")
+    toy.git("clone", "-q", "--depth", "1", toy.root.as_uri(), tmp_path / "shallow")
+    toy.root = tmp_path / "shallow"
+    with pytest.raises(TokwatchError, match="Fetch the whole history"):
+        nights.plan()
+
+
 def test_branches_are_kept_apart_where_none_is_known_as_the_main_one(toy, nights):
     toy.configure(**BARE, branches=["HEAD"])
     toy.git("branch", "-m", "trunk")
