@@ -45,8 +45,8 @@ def earlier_nights(results_dir: Path, machine: str) -> list[Run]:
             continue
         if run.kind == "nightly" and has_baseline(run):
             nights.append(run)
-            if not run.side_branch and (run.afresh or (run.outcome is Outcome.PASS and not run.selection)):
-                damage = None  # This night has handed on all that the damaged one knew.
+            if run.afresh or (run.outcome is Outcome.PASS and not run.selection and not run.side_branch):
+                damage = None  # This night has taken over from the damaged one.
     if damage:
         raise TokwatchError(f"{damage} It may hold the baseline, so restore it. {START_AFRESH}")
     nights.sort(key=lambda night: night.started)

@@ -255,3 +255,12 @@ def test_a_damaged_record_counts_until_a_later_night_has_passed(toy, nights):
     second = nights.record()
     damaged.write_bytes(content[:-9])
     assert nights.plan() == (second, first)
+
+
+def test_starting_afresh_gets_past_a_damaged_record_on_any_branch(toy, nights):
+    toy.git("checkout", "-q", "-b", "develop")
+    toy.commit("Next")
+    nights.record()
+    nights.last_file.write_bytes(b"")
+    head = nights.record(afresh=True)
+    assert nights.plan() == (head, head)
