@@ -122,9 +122,13 @@ def _measure(lab: Lab, args: argparse.Namespace, state: State) -> Run:
         return _keep(project, args, state, _unjudged(project, state, f"The baseline is not known. {error}"))
     night = _keep(project, args, state, judge_night(lab, plan))
     say("  ".join(headline(night)))
-    if night.outcome is Outcome.FAIL:
-        failures = attempt({"Bisection": lambda: _keep(project, args, state, find_culprits(lab, plan.request, night))})
-        state.failures += failures
+
+    def bisect() -> None:
+        if (blamed := find_culprits(lab, plan.request, night)) is not night:
+            _keep(project, args, state, blamed)
+
+    failures = attempt({"Bisection": bisect})
+    state.failures += failures
     attempt({"Saving the state": lambda: _hand_on(project, args, state)})
     return night
 
