@@ -30,6 +30,11 @@ class Standing:
     lead: Estimate | None  # The rival's value over ours: below 1 is a loss.
     oracle_lead: Estimate | None
 
+    @property
+    def is_loss(self) -> bool:
+        """Whether a peer was faster, or we gave no right answer at all."""
+        return self.ours is None or self.ours.value is None or bool(self.lead and self.lead.ratio < 1)
+
 
 def standings(run: Run) -> list[Standing]:
     return [standing_of(case) for case in run.cases]

@@ -22,7 +22,7 @@ def print_tables(standings: Sequence[Standing], console: Console, everyone: bool
     )
     table = Table(*columns, box=None, pad_edge=False)
     for standing in standings:
-        table.add_row(*(Text(one_line(cell)) for cell in _row(standing)), style="red" if _is_loss(standing) else None)
+        table.add_row(*(Text(one_line(cell)) for cell in _row(standing)), style="red" if standing.is_loss else None)
         for entry in standing.entries if everyone else ():
             cells = ("", "", entry.name, _result(standing, entry), entry.note if entry.value is not None else "")
             table.add_row(*(Text(one_line(cell)) for cell in cells), style="dim")
@@ -51,15 +51,9 @@ def markdown(run: Run, standings: Sequence[Standing]) -> str:
     return "\n\n".join(filter(None, paragraphs)) + "\n"
 
 
-def _is_loss(standing: Standing) -> bool:
-    return standing.ours is None or standing.ours.value is None or bool(standing.lead and standing.lead.ratio < 1)
-
-
 def _headline(standings: Sequence[Standing]) -> str:
     contested = [standing for standing in standings if standing.rival]
-    return (
-        f"tokcore leads in {sum(not _is_loss(one) for one in contested)} of {len(contested)} races with an exact peer."
-    )
+    return f"tokcore leads in {sum(not one.is_loss for one in contested)} of {len(contested)} races with an exact peer."
 
 
 def _row(standing: Standing) -> tuple[str, ...]:
