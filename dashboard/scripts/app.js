@@ -2,16 +2,21 @@
 "use strict";
 
 const VIEWS = new Map([
-  ["overview", { title: "Overview", draw: overviewView }],
+  ["overview", { title: "Overview", draw: overviewView, anyResults: true }],
   ["case", { title: "Case", draw: caseView, under: "overview" }],
-  ["compare", { title: "Compare", draw: compareView }],
+  ["suite", { title: "Whole suite", draw: suiteView, under: "overview" }],
+  ["compare", { title: "Compare", draw: compareView, anyResults: true }],
   ["heatmap", { title: "Heat map", draw: heatMapView }],
   ["steps", { title: "Steps", draw: stepsView }],
+  ["runs", { title: "Runs", draw: runsView, hidden: !SITE.judged, anyResults: true }],
   ["peers", { title: "Peers", draw: peersView, hidden: !SITE.races.length, anyMachine: true }],
 ]);
 const main = document.getElementById("view");
 let drawnPlace = null;
+let drawnEntry = null;
 let latestDraw = null;
+// Where the reader was on each entry of the browser's history.
+const positions = new Map();
 
 function noResults() {
   return emptyState(
@@ -40,7 +45,7 @@ function drawMasthead(route, view) {
   show(
     document.getElementById("settings"),
     machines.length && !view?.anyMachine && picker("machine", "Machine", machines, route.state.machine, onMachine),
-    h("button", { id: "theme", title: "Switch between light and dark", "aria-label": "Switch between light and dark", onclick: switchTheme }, icon("theme")),
+    iconButton("theme", "Switch between light and dark", "theme", switchTheme),
   );
 }
 
@@ -50,21 +55,46 @@ async function contentOf(route, view) {
     if (view.anyMachine) return await view.draw(route);
     if (!SITE.newest) return noResults();
     const machine = await loadMachine(route.state.machine);
-    if (!machine.cases.length && route.view !== "overview") throw new Error(`No run on ${machine.name} has measured anything yet.`);
+    if (!machine.cases.length && !view.anyResults) throw new Error(`No run on ${machine.name} has measured anything yet.`);
     return await view.draw(route, machine);
   } catch (error) {
     if (error.constructor !== Error) console.error(error);
-    return emptyState("Nothing to show here", h("p", error.message), h("p", h("a", { href: "#/" }, "Go to the overview")));
+    const offer = error.prefix && (await offerFor(error.prefix, route));
+    return emptyState("Nothing to show here", offer || h("p", error.message), h("p", h("a", { href: "#/" }, "Go to the overview")));
   }
+}
+
+/** For an address that names a commit without results: the same address with one that has some. */
+async function offerFor(prefix, { state }) {
+  const [known, measured] = await Promise.all([loadRows(SITE.commits), loadRows((await loadMachine(state.machine)).commits)]);
+  const commit = commitWith(known, prefix);
+  const key = Object.keys(state).find((name) => state[name] === prefix);
+  return commit && nearestOffer(commit, measured, (other) => addressWith({ [key]: lastingHash(other.hash) }));
+}
+
+function currentPosition() {
+  const scroller = main.querySelector(".scroller");
+  return { top: scrollY, inner: scroller && [scroller.scrollLeft, scroller.scrollTop], link: document.activeElement.getAttribute("href") };
+}
+
+function restorePosition({ top, inner, link }) {
+  scrollTo(0, top);
+  if (inner) main.querySelector(".scroller")?.scrollTo(...inner);
+  if (link) main.querySelector(`a[href="${CSS.escape(link)}"]`)?.focus({ preventScroll: true });
 }
 
 async function draw() {
   const route = (latestDraw = currentRoute());
   const view = VIEWS.get(route.view);
+  if (drawnEntry) positions.set(drawnEntry, currentPosition());
+  drawnEntry = null;
   main.setAttribute("aria-busy", "true");
   const content = await contentOf(route, view);
   if (route !== latestDraw) return;
 
+  // A view writes into its state the defaults that would mean something else tomorrow, such as the newest commit.
+  drawnEntry = history.state ?? Math.random();
+  history.replaceState(drawnEntry, "", address(route.view, route.state, route.subject));
   const focused = document.activeElement.id;
   drawMasthead(route, view);
   show(main, content);
@@ -74,6 +104,8 @@ async function draw() {
   if (drawnPlace && place !== drawnPlace) scrollTo(0, 0);
   if (drawnPlace) (document.getElementById(focused) ?? main).focus({ preventScroll: true });
   drawnPlace = place;
+  const position = positions.get(drawnEntry);
+  if (position) requestAnimationFrame(() => restorePosition(position));
 }
 
 function switchTheme() {
@@ -102,5 +134,6 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
   search.focus();
 });
+history.scrollRestoration = "manual";
 addEventListener("hashchange", draw);
 draw();

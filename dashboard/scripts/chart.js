@@ -1,129 +1,139 @@
-// One case over commits, drawn by plotly. It gets numbers, dates and hashes only, since it reads text as markup.
+// A series over commits that can be zoomed, with a card for the chosen point. figure.js says what is drawn.
 "use strict";
 
-// Colours are named here and given in styles/chart.css, so that a change of theme needs no new drawing.
-const INK = { line: "#000001", band: "#000002", bad: "#000003", good: "#000004", mark: "#000005", plain: "#000006" };
-const LEAST_PIXELS_PER_MARKER = 7;
-const PIXELS_PER_TICK = 115;
+const RECENT_SPANS = [30, 100, 500];
 
-/** How a row becomes a height: {suffix, signed, of: row → [y, low, high]}. */
-function metricFor(show, item, rows) {
-  if (show === "level") {
-    const inPercent = (level) => (level == null ? null : (level - 1) * 100);
-    return { suffix: "%", signed: true, of: (row) => [row.level, row.level_low, row.level_high].map(inPercent) };
-  }
-  if (show === "throughput") {
-    return { suffix: " MB/s", of: (row) => [row.value, row.high, row.low].map((time) => megabytesPerSecond(time, row.input_bytes)) };
-  }
-  const [factor, symbol] = scaleFor(rows.findLast((row) => row.value)?.value ?? 1, item.unit);
-  return {
-    suffix: ` ${symbol.replace(/[<>&]/g, "")}`,
-    of: (row) => [row.value, row.low, row.high].map((value) => (value == null ? null : value / factor)),
+/**
+ * `series` is {item, rows, commits, steps}. `shows` lists the measures as [value, label], and `usual` is the default.
+ * `legendOf(chart)` and `detailOf(chart, buttons)` give what is written under the plot. The second may be async.
+ */
+function commitChart(series, state, { shows, usual, legendOf, detailOf }) {
+  const { rows, commits } = series;
+  const plotly = load(SITE.plotly);
+  const whole = [rows[0].at, rows.at(-1).at];
+  const nearest = (position) => rows.reduce((best, row) => (Math.abs(row.at - position) < Math.abs(best.at - position) ? row : best));
+  const chart = {
+    ...series,
+    show: shows.some(([value]) => value === state.show) ? state.show : usual,
+    zoom: [positionOf(commits, state.from, whole[0]), positionOf(commits, state.to, whole[1])].sort((a, b) => a - b),
+    selected: nearest(positionOf(commits, state.commit, positionOf(commits, state.to, whole[1]))),
   };
-}
+  const hashAt = (position) => lastingHash(commits[position].hash);
+  const isZoomed = () => chart.zoom[0] !== whole[0] || chart.zoom[1] !== whole[1];
+  state.commit = hashAt(chart.selected.at);
 
-/** One closed outline for each unbroken run of intervals. */
-function bandOutline(points) {
-  const runs = [[]];
-  for (const point of points) point.low == null || point.high == null ? runs.push([]) : runs.at(-1).push(point);
-  const corners = runs.filter((run) => run.length).flatMap((run) => {
-    // A lone interval has no neighbour to join, so it gets a width of its own.
-    const wide = run.length > 1 ? run : [-0.06, 0.06].map((shift) => ({ ...run[0], x: run[0].x + shift }));
-    return [...wide.map(({ x, high }) => [x, high]), ...wide.toReversed().map(({ x, low }) => [x, low]), [null, null]];
+  const [controls, legend, point] = [h("div.toolbar"), h("p.legend"), h("section.card.point", { id: "point", "aria-live": "polite" })];
+  const plot = h("div.plot", {
+    id: "plot", tabindex: 0, role: "application", onkeydown: onKey, ondblclick: () => zoomTo(whole),
+    "aria-label": "Chart over commits. Arrow keys choose a commit, plus and minus zoom, zero shows everything.",
   });
-  return { x: corners.map(([x]) => x), y: corners.map(([, y]) => y) };
-}
+  const tip = h("div.tip", { hidden: true });
 
-/** Fits every visible point. One wild interval may run off the chart rather than flatten it. */
-function heightRange(points, alsoShown) {
-  const heights = [...points.map(({ y }) => y), ...alsoShown].filter((y) => y != null);
-  if (!heights.length) return [0, 1];
-  const extent = (values) => values.reduce(([a, b], value) => [Math.min(a, value), Math.max(b, value)], [Infinity, -Infinity]);
-  const [least, most] = extent(heights);
-  const span = Math.max(most - least, Math.abs(most) / 20) || 1;
-  const edges = points.flatMap(({ low, high }) => [low, high]).filter((y) => y != null);
-  const [bottom, top] = extent([least, most, ...edges]);
-  return [Math.max(bottom, least - span / 2) - span * 0.16, Math.min(top, most + span / 2) + span * 0.16];
-}
-
-function commitTicks(commits, [from, to], width) {
-  const stride = Math.ceil((to - from + 1) / Math.max(2, Math.floor(width / PIXELS_PER_TICK) - 1));
-  const tickvals = [];
-  for (let position = to - Math.floor(stride / 3); position >= from; position -= stride) tickvals.push(position);
-  const label = ({ hash, date }) => `${day(date)}<br>${shortHash(hash).replace(/\W/g, "")}`;
-  return { tickvals, ticktext: tickvals.map((position) => label(commits[position])) };
-}
-
-function figureOf({ item, rows, commits, steps, show, zoom, selected, width }) {
-  const metric = metricFor(show, item, rows);
-  const points = rows.map((row) => {
-    const [y, low, high] = metric.of(row);
-    return { x: row.at, y, low, high, row };
-  });
-  const visible = points.filter(({ x }) => x >= zoom[0] && x <= zoom[1]);
-  const limit = show === "level" && item.threshold ? item.threshold * (item.higher_is_better ? -100 : 100) : null;
-  const inView = (position) => position != null && position >= zoom[0] && position <= zoom[1];
-  const current = inView(item.reference_at) || zoom[1] >= rows.at(-1).at;
-  const range = heightRange(visible, show === "level" && current ? [0, limit] : []);
-  const floor = range[0] + (range[1] - range[0]) * 0.04;
-
-  const crowded = width / visible.length < LEAST_PIXELS_PER_MARKER;
-  const markers = (name, chosen, marker) => ({
-    name, mode: "markers", hoverinfo: "skip", cliponaxis: false, marker, x: chosen.map(({ x }) => x), y: chosen.map(({ y }) => y ?? floor),
-  });
-  const data = [
-    { name: "interval", mode: "none", fill: "toself", fillcolor: INK.band, hoverinfo: "skip", ...bandOutline(points) },
-    {
-      name: "result", mode: crowded ? "lines" : "lines+markers", hoverinfo: "none",
-      line: { color: INK.line, width: crowded ? 1.3 : 1.6 }, marker: { color: INK.line, size: visible.length > 60 ? 3.5 : 6 },
-      x: points.map(({ x }) => x), y: points.map(({ y }) => y),
-    },
-    { ...markers("failed", points.filter(({ row }) => row.failure), { symbol: "x-thin", size: 9, line: { color: INK.bad, width: 2 } }), hoverinfo: "none" },
-    markers("accepted", points.filter(({ row }) => row.accepted), { symbol: "diamond-open", size: 13, color: INK.mark, line: { width: 1.6 } }),
-    markers("selected", points.filter(({ row }) => row === selected), { symbol: "circle-open", size: 17, color: INK.line, line: { width: 2 } }),
-  ];
-
-  const upright = (x, color, dash) => ({ type: "line", layer: "below", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line: { color, dash, width: 1 } });
-  const across = (y, x0, color, dash) => ({ type: "line", layer: "between", x0, x1: commits.length, y0: y, y1: y, line: { color, dash, width: 1 } });
-  const shownSteps = steps.filter((step) => inView(step.at));
-  const inkOf = (step) => INK[stepTone(step)];
-  const shapes = [
-    ...visible.filter(({ row }) => row.change).map(({ x }) => upright(x - 0.5, INK.plain, "dot")),
-    ...shownSteps.map((step) => upright(step.at, inkOf(step), "solid")),
-    ...(show === "level" ? [across(0, -1, INK.plain, "solid")] : []),
-    ...(limit ? [across(limit, item.reference_at ?? -1, INK.bad, "dash")] : []),
-  ];
-  const annotations = spacedOut(shownSteps, (zoom[1] - zoom[0]) * (64 / width)).map((step) => ({
-    x: step.at, yref: "paper", y: 1, yanchor: "bottom", showarrow: false, font: { color: inkOf(step), size: 11.5 },
-    xanchor: step.at > zoom[1] - (zoom[1] - zoom[0]) * (30 / width) ? "right" : "center",
-    text: `<b>${percent(show === "throughput" ? 1 / step.ratio : step.ratio)}</b>`,
-  }));
-  const padding = Math.max(0.4, (zoom[1] - zoom[0]) * 0.012);
-  const layout = {
-    shapes, annotations, width, height: width < 600 ? 280 : 360, showlegend: false, hovermode: "x", hoverdistance: -1,
-    // On a touch screen, dragging scrolls the page.
-    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
-    margin: { l: 8, r: 12, t: 26, b: 44 }, paper_bgcolor: "rgba(0,0,0,0)", plot_bgcolor: "rgba(0,0,0,0)",
-    font: { family: getComputedStyle(document.body).fontFamily, size: 11.5, color: INK.plain },
-    xaxis: {
-      range: [zoom[0] - padding, zoom[1] + padding], showgrid: false, zeroline: false,
-      ticks: "outside", ticklen: 4, tickcolor: INK.plain, tickangle: 0, ...commitTicks(commits, zoom, width),
-      showspikes: true, spikemode: "across", spikesnap: "data", spikedash: "solid", spikethickness: 1, spikecolor: INK.line,
-    },
-    yaxis: {
-      range, fixedrange: true, zeroline: false, automargin: true, nticks: 7, ticklabelstandoff: 6,
-      ticksuffix: metric.suffix, tickformat: metric.signed ? "+~f" : "", labelalias: { "+0%": "0" },
-    },
-  };
-  return { data, layout, config: { displayModeBar: false, doubleClick: false, showTips: false, showAxisDragHandles: false } };
-}
-
-/** The largest steps that are at least `gap` commits apart, so that their labels do not overlap. */
-function spacedOut(steps, gap) {
-  const size = (step) => Math.abs(Math.log(step.ratio));
-  const kept = [];
-  for (const step of steps.toSorted((a, b) => size(b) - size(a))) {
-    if (kept.every((other) => Math.abs(other.at - step.at) >= gap)) kept.push(step);
+  function update(changes) {
+    Object.assign(chart, changes);
+    const [from, to] = isZoomed() ? chart.zoom.map(hashAt) : [];
+    remember({ show: chart.show !== usual && chart.show, from, to, commit: hashAt(chart.selected.at) });
+    drawText();
+    drawPlot();
   }
-  return kept;
+
+  function select(row) {
+    const [from, to] = chart.zoom;
+    const shift = Math.min(0, row.at - from) + Math.max(0, row.at - to);
+    update({ selected: row, zoom: [from + shift, to + shift] });
+  }
+
+  function move(by) {
+    select(rows[Math.max(0, Math.min(rows.length - 1, rows.indexOf(chart.selected) + by))]);
+  }
+
+  function zoomTo([from, to]) {
+    const zoom = [Math.max(whole[0], Math.ceil(from)), Math.min(whole[1], Math.floor(to))];
+    update(zoom[0] < zoom[1] ? { zoom } : {});
+  }
+
+  /** Show `factor` times as many commits, around the chosen one. */
+  function zoomBy(factor) {
+    const span = Math.max(2, Math.floor((chart.zoom[1] - chart.zoom[0]) * factor));
+    const from = Math.max(whole[0], Math.min(whole[1] - span, chart.selected.at - Math.floor(span / 2)));
+    zoomTo([from, from + span]);
+  }
+
+  function onKey(event) {
+    const action = {
+      ArrowLeft: () => move(-1), ArrowRight: () => move(1), Home: () => move(-rows.length), End: () => move(rows.length),
+      "+": () => zoomBy(1 / 2), "-": () => zoomBy(2), 0: () => zoomTo(whole),
+    }[event.key === "=" ? "+" : event.key];
+    if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    action();
+  }
+
+  function showInFocus(element, ...children) {
+    const focused = element.contains(document.activeElement) && document.activeElement.id;
+    show(element, children);
+    if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  }
+
+  async function drawText() {
+    const startOf = (span) => rows.at(-span)?.at ?? whole[0];
+    const spans = [...RECENT_SPANS.filter((span) => span < rows.length).map((span) => [span, `Last ${span}`]), [Infinity, "All"]];
+    const [zoomed] = spans.find(([span]) => chart.zoom[0] === startOf(span) && chart.zoom[1] === whole[1]) ?? [];
+    showInFocus(controls,
+      shows.length > 1 && choice("Measure", shows, chart.show, (value) => update({ show: value })),
+      h("span.muted.hint", "Drag to zoom, click for a commit"),
+      rows.length > 2 && h("div.tools",
+        choice("Commits shown", spans, zoomed, (span) => zoomTo([startOf(span), whole[1]])),
+        iconButton("zoom-out", "Zoom out", "minus", () => zoomBy(2), isZoomed()),
+        iconButton("zoom-in", "Zoom in", "plus", () => zoomBy(1 / 2), chart.zoom[1] - chart.zoom[0] > 2),
+      ),
+    );
+    show(legend, legendOf(chart));
+    const row = chart.selected;
+    const buttons = [
+      iconButton("older", "Older result", "left", () => move(-1), row !== rows[0]),
+      iconButton("newer", "Newer result", "right", () => move(1), row !== rows.at(-1)),
+    ];
+    const detail = await Promise.resolve(detailOf(chart, buttons)).catch((error) => h("p.nothing", error.message));
+    if (row === chart.selected) showInFocus(point, detail);
+  }
+
+  let listening = false;
+  async function drawPlot() {
+    await plotly;
+    if (!plot.isConnected) return;
+    await Plotly.react(plot, figureOf({ ...chart, width: plot.clientWidth }));
+    if (listening) return;
+    listening = true;
+    plot.on("plotly_click", ({ points }) => select(nearest(points[0].x)));
+    plot.on("plotly_relayout", (change) => "xaxis.range[0]" in change && zoomTo(plot.layout.xaxis.range));
+    plot.on("plotly_hover", ({ points }) => showTip(tip, plot, chart, nearest(points[0].x), points[0].bbox.x0));
+    plot.on("plotly_unhover", () => (tip.hidden = true));
+  }
+
+  // This draws the chart when it first gets a width, and frees it when the view is replaced.
+  const sizes = new ResizeObserver(() => {
+    if (plot.isConnected) return drawPlot().catch((error) => show(plot, h("p.nothing", error.message)));
+    sizes.disconnect();
+    window.Plotly?.purge(plot);
+  });
+  return drawText().then(() => {
+    sizes.observe(plot);
+    return [h("section.card.chart", controls, h("div.stage", plot, tip), legend), point];
+  });
+}
+
+function showTip(tip, plot, { item, commits }, row, left) {
+  const commit = commits[row.at];
+  show(tip,
+    h("b", row.failure ? "Failed" : dotted(quantity(row.value, item.unit), throughput(row.value, item.unit, row.input_bytes), percent(row.level))),
+    h("p", commitLine(commit)),
+    h("p.muted", day(commit.date)),
+  );
+  tip.hidden = false;
+  tip.style.left = `${Math.max(0, left > plot.clientWidth / 2 ? left - tip.offsetWidth - 14 : left + 18)}px`;
+}
+
+function pointHeading(commit, ...tools) {
+  return heading("h2", commitLine(commit), commit.date && `Committed ${moment(commit.date)}`, tools);
 }

@@ -10,7 +10,7 @@ function load(path) {
     loading.set(path, new Promise((resolve, reject) => {
       const script = h("script", {
         src: path,
-        onload: () => resolve(script.delivered),
+        onload: () => resolve(script.delivered && unpacked(script.delivered)),
         onerror: () => {
           loading.delete(path);
           reject(new Error(`${path} did not load. If the dashboard has been built again since, reload this page.`));
@@ -22,8 +22,15 @@ function load(path) {
   return loading.get(path);
 }
 
-function deliver(data) {
-  document.currentScript.delivered = data;
+function deliver(packed) {
+  document.currentScript.delivered = packed;
+}
+
+/** Data is JSON, deflated and then written in base 64. */
+function unpacked(packed) {
+  const text = atob(packed);
+  const bytes = new Uint8Array(text.length).map((_, index) => text.charCodeAt(index));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
 }
 
 /** Load a table as one object a row. It is stored by column, with text as codes into a list of words. */
@@ -44,7 +51,7 @@ async function loadMachine(name) {
 
 /** The results of every case at some commits, as `cell(case index, commit position)`. */
 async function loadCells(machine, positions) {
-  const blocks = new Set(positions.map((position) => Math.floor(position / SITE.commits_per_block)));
+  const blocks = new Set(positions.map((position) => Math.floor(position / machine.commits_per_block)));
   const tables = await Promise.all([...blocks].map((block) => loadRows(machine.blocks[block])));
   const key = (index, position) => position * machine.cases.length + index;
   const cells = new Map(tables.flat().map((row) => [key(row.case, row.at), row]));
@@ -55,8 +62,25 @@ async function loadCells(machine, positions) {
 function positionOf(commits, prefix, otherwise) {
   if (!prefix) return otherwise;
   const position = commits.findLastIndex((commit) => commit.hash.startsWith(prefix.toLowerCase()));
-  if (position < 0) throw new Error(`This machine has no results at a commit “${prefix}”.`);
+  if (position < 0) throw Object.assign(new Error(`This machine has no results at a commit “${prefix}”.`), { prefix });
   return position;
+}
+
+function commitWith(commits, prefix) {
+  return commits.findLast((commit) => commit.hash.startsWith(prefix.toLowerCase()));
+}
+
+/** The measured commit that is nearest to one that is not, or the two between which it lies. */
+function nearestMeasured(measured, { order }) {
+  const around = [measured.findLast((commit) => commit.order <= order), measured.find((commit) => commit.order >= order)];
+  return [...new Set(around)].filter(Boolean);
+}
+
+/** What a run found for each case that it timed against `base`. */
+async function pairsOf(run, base) {
+  const { comparisons } = await load(run.file);
+  return (comparisons[base] ?? []).map(([name, unit, input_bytes, word, cause, before, after, ratio = null, low = null, high = null]) =>
+    ({ name, unit, input_bytes, word, cause, before, after, ratio, low, high }));
 }
 
 function matches(text, query) {

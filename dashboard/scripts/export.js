@@ -8,9 +8,8 @@ function csvField(value) {
   return `"${text.replaceAll('"', '""')}"`;
 }
 
-/** Save objects as a CSV file with a column for each key. */
-function downloadCsv(name, records) {
-  const lines = [Object.keys(records[0] ?? {}), ...records.map(Object.values)].map((row) => row.map(csvField).join(","));
+function downloadCsv(name, header, rows) {
+  const lines = [header, ...rows].map((row) => row.map(csvField).join(","));
   // Without the byte order mark, Excel does not read the file as UTF-8.
   const href = URL.createObjectURL(new Blob(["\ufeff", lines.join("\r\n"), "\r\n"], { type: "text/csv" }));
   h("a", { href, download: `${name.replace(/[^\p{L}\p{N}.-]+/gu, "-")}.csv` }).click();
@@ -39,10 +38,9 @@ function shellWord(word) {
   return /^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }
 
-/** The command that times `head` against `base` again, for the named cases or for all. */
+/** The command that times `head` against `base` again, for the named cases or for all. A first commit is its own base. */
 function gateCommand(base, head, names = []) {
   const pattern = names.map((name) => name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|");
   const selection = names.length ? ["--bench", names.length > 1 ? `^(${pattern})$` : `^${pattern}$`] : [];
-  const from = base ? lastingHash(base.hash) : `${lastingHash(head.hash)}~1`;
-  return ["tokwatch", "gate", from, lastingHash(head.hash), ...selection].map(shellWord).join(" ");
+  return ["tokwatch", "gate", lastingHash((base ?? head).hash), lastingHash(head.hash), ...selection].map(shellWord).join(" ");
 }

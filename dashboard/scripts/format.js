@@ -1,43 +1,59 @@
-// Numbers, dates and hashes as text.
+// Numbers, dates and hashes as text. Numbers read as in tokwatch/report/text.py, which a test checks.
 "use strict";
 
 const SCALES = {
   seconds: [[1, "s"], [1e-3, "ms"], [1e-6, "µs"], [1e-9, "ns"]],
   bytes: [[1e9, "GB"], [1e6, "MB"], [1e3, "kB"], [1, "B"]],
 };
-const THREE_DIGITS = new Intl.NumberFormat("en", { minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
+const MOST_PLACES = 20;
+const FIXED = [];
 const DAY = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeZone: "UTC" });
 const MOMENT = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short", timeZone: "UTC" });
 const RELATIVE = new Intl.RelativeTimeFormat("en");
 
+function fixed(number, places) {
+  const digits = Math.min(places, MOST_PLACES);
+  FIXED[digits] ??= new Intl.NumberFormat("en", { minimumFractionDigits: digits, maximumFractionDigits: digits, roundingMode: "halfEven", signDisplay: "negative" });
+  // Given the exact digits of the binary value, it rounds as Python does.
+  return FIXED[digits].format(number.toFixed(100));
+}
+
+/** Three significant digits, or more before the point. */
+function figure(number) {
+  return number ? fixed(number, Math.max(0, 2 - Math.floor(Math.log10(Math.abs(number))))) : "0";
+}
+
 /** The [factor, symbol] in which a value of this size reads best. */
 function scaleFor(value, unit) {
   const scales = Object.hasOwn(SCALES, unit) ? SCALES[unit] : [[1, unit === "unit" ? "" : unit]];
-  return scales.find(([factor]) => Math.abs(value) >= factor * 0.9995) ?? scales.at(-1);
+  return scales.find(([factor]) => Math.abs(value) >= factor) ?? scales.at(-1);
 }
 
 function quantity(value, unit) {
   if (value == null) return "";
   const [factor, symbol] = scaleFor(value, unit);
-  return `${THREE_DIGITS.format(value / factor)} ${symbol}`.trim();
+  const isCount = factor === 1 && unit !== "seconds" && Number.isInteger(value);
+  return `${isCount ? fixed(value, 0) : figure(value / factor)} ${symbol}`.trim();
 }
 
-function megabytesPerSecond(seconds, inputBytes) {
-  return seconds && inputBytes ? inputBytes / seconds / 1e6 : null;
+function megabytesPerSecond(value, unit, inputBytes) {
+  return unit === "seconds" && value && inputBytes ? inputBytes / value / 1e6 : null;
 }
 
-function throughput(seconds, inputBytes) {
-  return quantity(megabytesPerSecond(seconds, inputBytes), "MB/s");
+function throughput(value, unit, inputBytes) {
+  const speed = megabytesPerSecond(value, unit, inputBytes);
+  return speed ? `${figure(speed)} MB/s` : "";
 }
 
-function signed(number, digits) {
-  const size = Math.abs(number).toFixed(digits);
-  return (Number(size) === 0 ? "" : number > 0 ? "+" : "−") + size;
+function signed(number, places) {
+  const size = fixed(Math.abs(number), places);
+  return (/[1-9]/.test(size) ? (number > 0 ? "+" : "−") : "") + size;
 }
 
 function percent(ratio) {
-  if (ratio >= 10) return `${THREE_DIGITS.format(ratio)}×`;
-  return ratio == null ? "" : `${signed((ratio - 1) * 100, ratio >= 2 ? 0 : 1)}%`;
+  if (ratio == null) return "";
+  const places = ratio >= 11 ? 0 : ratio > 0 && ratio < 0.001 ? -Math.floor(Math.log10(ratio * 100)) : 1;
+  return `${signed((ratio - 1) * 100, places)}%`;
 }
 
 function interval(low, high) {

@@ -15,9 +15,9 @@ function readable(text) {
   return encodeURIComponent(text).replace(/%(2F|2C|3A|40)/g, decodeURIComponent).replaceAll("%20", "+");
 }
 
-/** The address of a view. It keeps the chosen machine, unless `state` names another. */
+/** The address of a view. It always names a machine, since the default one may be another tomorrow. */
 function address(view, state = {}, subject = "") {
-  const query = Object.entries({ machine: currentRoute().state.machine, ...state })
+  const query = Object.entries({ machine: currentRoute().state.machine ?? SITE.newest?.name, ...state })
     .filter(([, value]) => value)
     .map(([name, value]) => `${name}=${readable(value)}`)
     .join("&");
@@ -36,13 +36,17 @@ function navigate(changes) {
 
 /** Record a change that the view has already shown. */
 function remember(changes) {
-  history.replaceState(null, "", addressWith(changes));
+  history.replaceState(history.state, "", addressWith(changes));
 }
 
 function caseAddress(name, commit) {
   return address("case", { commit: commit && lastingHash(commit.hash) }, name);
 }
 
-function compareAddress(base, head) {
-  return address("compare", { base: base && lastingHash(base.hash), head: lastingHash(head.hash) });
+function runAddress({ run }) {
+  return address("runs", { run });
+}
+
+function compareAddress(base, head, run) {
+  return address("compare", { base: base && lastingHash(base.hash), head: lastingHash(head.hash), run });
 }

@@ -1,6 +1,7 @@
 // The small parts that views share.
 "use strict";
 
+const ROWS_AT_FIRST = 100;
 // Each word has a shape as well as a tone, so that colour never carries the meaning alone.
 const LOOKS = {
   pass: ["good", "check"],
@@ -13,6 +14,8 @@ const LOOKS = {
   inconclusive: ["warn", "question"],
   "output changed": ["bad", "unequal"],
   broken: ["bad", "alert"],
+  "already broken": ["plain", "alert"],
+  skipped: ["plain", "minus"],
   failed: ["bad", "alert"],
   new: ["plain", "plus"],
   removed: ["plain", "minus"],
@@ -22,22 +25,6 @@ const LOOKS = {
 function badge(word, label = capitalized(word)) {
   const [tone, shape] = LOOKS[word];
   return h(`span.badge.${tone}`, icon(shape), label);
-}
-
-const STEP_CAUSES = {
-  code: "from the code",
-  "code or machine": "from the code or the machine",
-  machine: "from the machine",
-  setup: "from a change of setup",
-};
-
-/** A step that no commit is to blame for raises no alarm. */
-function stepTone({ cause, worse }) {
-  return !cause.startsWith("code") ? "plain" : worse ? "bad" : "good";
-}
-
-function stepBadge(step) {
-  return h(`span.badge.${stepTone(step)}`, icon(step.ratio > 1 ? "up" : "down"), step.worse ? "Worse" : "Better");
 }
 
 /** A case's name, allowed to wrap at its separators. Of asv's dotted names, the modules and class are played down. */
@@ -62,7 +49,13 @@ function hashLink(commit) {
 }
 
 function commitLine(commit) {
-  return h("span.commit", hashLink(commit), " ", h("bdi", commit.subject));
+  return h("span.commit", hashLink(commit), " ", commit.tags?.map((tag) => [h("bdi.tag", tag), " "]), h("bdi", commit.subject));
+}
+
+/** What to say of a commit without results. `addressOf` gives the address that has a measured one in its place. */
+function nearestOffer(commit, measured, addressOf) {
+  const link = (other) => h("li", h("a.nearest", { href: addressOf(other) }, h("code", shortHash(other.hash)), " ", h("bdi", other.subject)));
+  return [h("p", commitLine(commit), " has no results on this machine’s main line. The nearest:"), h("ul", nearestMeasured(measured, commit).map(link))];
 }
 
 function dotted(...parts) {
@@ -108,8 +101,9 @@ function commandLine(command) {
   return h("div.command", h("code", command), copyButton("Copy", () => command));
 }
 
-function csvButton(name, records) {
-  return h("button", { onclick: () => downloadCsv(name, records()), title: "Download as CSV" }, icon("download"), "CSV");
+/** `header` names the columns, with spaces between. `rows` returns a list of values for each line. */
+function csvButton(name, header, rows) {
+  return h("button", { onclick: () => downloadCsv(name, header.split(" "), rows()), title: "Download as CSV" }, icon("download"), "CSV");
 }
 
 /** Buttons of which one is pressed. `options` is a list of [value, label]. */
@@ -119,9 +113,30 @@ function choice(label, options, chosen, onChoice) {
   return h("div.choice", { role: "group", "aria-label": label }, options.map(button));
 }
 
+function iconButton(id, label, shape, onclick, possible = true) {
+  return h("button", { id, "aria-label": label, title: label, "aria-disabled": String(!possible), onclick: () => possible && onclick() }, icon(shape));
+}
+
 function picker(id, label, options, chosen, onChoice) {
   const option = ([value, text]) => h("option", { value, selected: value === chosen }, text);
   return h("select", { id, "aria-label": label, onchange: (event) => onChoice(event.target.value) }, options.map(option));
+}
+
+/** The first items as `draw` shows them, and a button for more. The address holds their number, under `key`. */
+function paged(items, draw, key = "rows", first = ROWS_AT_FIRST) {
+  const element = h("div.paged");
+  const update = (count) => {
+    const more = () => {
+      remember({ [key]: count + Math.max(count, ROWS_AT_FIRST) });
+      update(Number(currentRoute().state[key]));
+      element.querySelector(":scope > .more")?.focus({ preventScroll: true });
+    };
+    // A button in place of one last item would save no room.
+    const rest = items.length > count + 1 ? items.length - count : 0;
+    return show(element, draw(rest ? items.slice(0, count) : items), rest && h("button.more", { onclick: more }, `Show more (${fixed(rest, 0)} left)`));
+  };
+  const asked = currentRoute().state[key];
+  return update(asked === "all" ? Infinity : Math.max(first, Number(asked) || 0));
 }
 
 /** A search box, and the element in which `draw` shows the items whose `textOf` matches it. */

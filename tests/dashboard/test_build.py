@@ -1,5 +1,6 @@
 """The output folder, the feed and the command."""
 
+import base64
 import errno
 import math
 import os
@@ -8,9 +9,9 @@ import signal
 import socket
 import subprocess
 import sys
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from xml.etree import ElementTree
 
 import psutil
 import pytest
@@ -19,7 +20,7 @@ from hypothesis import strategies as st
 from playwright.sync_api import expect
 
 from tests.dashboard.nights import Story
-from tests.dashboard.test_text import ATOM
+from tests.dashboard.reading import badge_of, feed_of
 from tests.history.samples import sha, write_asv
 from tests.hub.stand_in import StandIn
 from tokwatch import records
@@ -44,7 +45,10 @@ def contents(folder):
 def assets_in_use(site):
     found, unread = set(), ["index.html"]
     while unread:
-        named = set(re.findall(rf"{ASSETS}/[\w.-]+", (site / unread.pop()).read_text(encoding="utf-8")))
+        text = (site / unread.pop()).read_text(encoding="utf-8")
+        if packed := re.fullmatch(r'deliver\("(.*)"\)\n', text):
+            text = zlib.decompress(base64.b64decode(packed[1])).decode()
+        named = set(re.findall(rf"{ASSETS}/[\w.-]+", text))
         unread += named - found
         found |= named
     return found
@@ -58,6 +62,30 @@ def test_a_folder_that_it_did_not_make_is_left_alone(results, tmp_path, capsys):
         assert main(["dashboard", "--results", str(results), "--out", str(out)]) == 2
         assert str(out) in capsys.readouterr().err
     assert contents(tmp_path) == before
+
+
+def test_a_new_checkout_of_a_pages_branch_is_accepted(results, tmp_path):
+    subprocess.run(["git", "init", "-q", "-b", "gh-pages", site := tmp_path / "site"], check=True)
+    (site / ".nojekyll").touch()
+    before = contents(site)
+    assert main(["dashboard", "--results", str(results), "--out", str(site)]) == 0
+    assert before.items() < contents(site).items()
+
+
+def test_the_wrong_results_folder_leaves_a_good_site_alone(results, tmp_path, capsys):
+    build_dashboard(results, site := tmp_path / "site")
+    before = contents(site)
+    (tmp_path / "empty").mkdir()
+    for wrong in (tmp_path / "typo", tmp_path / "empty"):
+        assert main(["dashboard", "--results", str(wrong), "--out", str(site)]) == 2
+        assert str(wrong) in capsys.readouterr().err
+    assert contents(site) == before
+    assert main(["dashboard", "--results", str(tmp_path / "typo"), "--out", str(tmp_path / "new")]) == 2
+
+
+def test_the_badge_of_results_without_a_verdict_claims_none(tmp_path):
+    write_asv(tmp_path / "results", 1, {"a.time_b": 1.0})
+    assert badge_of(build_dashboard(tmp_path / "results", tmp_path / "site", tmp_path)) == "not judged"
 
 
 def test_a_rebuild_drops_its_old_files_and_keeps_other_peoples(results, tmp_path):
@@ -75,6 +103,7 @@ def test_a_rebuild_drops_its_old_files_and_keeps_other_peoples(results, tmp_path
         *theirs,
         "index.html",
         "feed.xml",
+        "badge.svg",
     }
 
 
@@ -132,16 +161,13 @@ def test_it_finds_the_project_and_writes_to_site(results, tmp_path, monkeypatch,
 
 
 def test_the_feed_reports_each_regression_once_under_a_lasting_id(build, eventful):
-    def entries(index):
-        found = ElementTree.parse(index.with_name("feed.xml")).findall("entry", ATOM)
-        return [{tag: entry.findtext(tag, namespaces=ATOM) for tag in ("id", "title", "content")} for entry in found]
-
-    newest, older = entries(eventful)
+    newest, older = feed_of(eventful)
     assert newest["title"] == f"llama3/encode and 1 more got worse at {sha(119)[:7]} Widen cache keys"
     assert re.search(rf"llama3/encode-fast: regressed \(\+[56]\.\d%\), since {sha(119)[:7]}", newest["content"])
     assert sha(70)[:7] in older["title"]
     changes = {(2, "llama3/encode"): 1.1}
-    assert entries(build(Story(2, changes=changes).runs())) == entries(build(Story(5, changes=changes).runs()))
+    first, *later = Story(5, changes=changes).runs()
+    assert feed_of(build([first, later[0]])) == feed_of(build([first, *later]))
 
 
 def test_hub_shows_the_dataset_and_a_failed_pull_builds_nothing(results, tmp_path):

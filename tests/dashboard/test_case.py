@@ -6,9 +6,10 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.dashboard.nights import COMMIT_URL, INPUT_BYTES, Story, short
+from tests.dashboard.reading import PHONE
 from tests.history.samples import sha
 
-CASE = "#/case/llama3/encode"
+CASE = "#/case/llama3/encode?machine=linux-x86_64-2cpu"
 
 
 def trace(page, name):
@@ -28,6 +29,48 @@ def shown_commits(page):
     return [round(edge) for edge in page.evaluate("plot.layout.xaxis.range")]
 
 
+def drawn_lines(page):
+    """Return where the lines are that are on the screen, whatever plotly's layout says of them."""
+    area = page.locator("#plot .nsewdrag").bounding_box()
+    (left, right), (bottom, top) = page.evaluate("[plot.layout.xaxis.range, plot.layout.yaxis.range]")
+    boxes = page.locator("#plot .shapelayer path").evaluate_all(
+        "paths => paths.map(path => path.getBoundingClientRect().toJSON())"
+    )
+    across = [
+        (box["x"] + box["width"] / 2 - area["x"]) / area["width"] for box in boxes if box["width"] < box["height"]
+    ]
+    down = [
+        (box["y"] + box["height"] / 2 - area["y"]) / area["height"] for box in boxes if box["width"] > box["height"]
+    ]
+    return {
+        "at commits": sorted(round(2 * (left + share * (right - left))) / 2 for share in across),
+        "at heights": sorted(round(2 * (top + share * (bottom - top))) / 2 for share in down),
+    }
+
+
+def test_no_line_outlasts_a_change_of_measure_or_a_zoom(visit, eventful):
+    page = visit(eventful, CASE)
+    page.get_by_role("button", name="Last 30").click()
+    page.wait_for_function("() => plot.layout.xaxis.range[0] > 80")
+    assert drawn_lines(page) == {"at commits": [118], "at heights": [0, 2]}
+    page.get_by_role("button", name="Time").click()
+    expect(page.locator("#plot .ytick").first).to_contain_text("ms")
+    assert drawn_lines(page) == {"at commits": [118], "at heights": []}
+
+
+def test_a_phone_zooms_around_the_chosen_point(visit, eventful):
+    page = visit(eventful, CASE, **PHONE)
+    page.touchscreen.tap(*pixel(page, 70))
+    expect(page.locator("#point h2")).not_to_contain_text(sha(120)[:7])
+    for _ in range(3):
+        page.get_by_label("Zoom in").tap()
+    first, last = shown_commits(page)
+    assert (last - first, first < 70 < last) == (14, True)
+    page.get_by_label("Zoom out").tap()
+    first, last = shown_commits(page)
+    assert last - first == 28
+
+
 def test_level_is_against_the_reference_and_ignores_the_runner(visit, eventful):
     page = visit(eventful, CASE)
     level = trace(page, "result")
@@ -44,7 +87,7 @@ def test_level_is_against_the_reference_and_ignores_the_runner(visit, eventful):
     page.get_by_role("button", name="MB/s").click()
     page.wait_for_function("() => plot.layout.yaxis.ticksuffix === ' MB/s'")
     assert trace(page, "result")[60] == pytest.approx(INPUT_BYTES / 1000 / milliseconds[60])
-    assert page.url.endswith("?show=throughput")
+    assert page.url.endswith(f"&commit={short(120)}&show=throughput")
 
 
 def test_marks_steps_breaks_accepts_and_failures(visit, eventful):
@@ -52,9 +95,7 @@ def test_marks_steps_breaks_accepts_and_failures(visit, eventful):
     assert trace(page, "result")[95] is None
     assert list(trace(page, "failed")) == [95]
     assert list(trace(page, "accepted")) == [72]
-    shapes = page.evaluate("plot.layout.shapes")
-    assert sorted(shape["x0"] for shape in shapes if shape.get("yref") == "paper") == [25, 49.5, 70, 118]
-    assert [shape["y0"] for shape in shapes if shape["line"]["dash"] == "dash"] == [2]
+    assert drawn_lines(page) == {"at commits": [25, 49.5, 70, 118], "at heights": [0, 2]}
     expect(page.locator("#events .badge")).to_have_text(["Worse", "Failed", "Accepted", "Worse", "Break", "Better"])
     expect(page.locator("#events")).to_contain_text("cpu: AMD EPYC 7763 → AMD EPYC 9V74")
     page.locator("#events li", has_text="IndexError").get_by_title("Show this point").click()
@@ -71,7 +112,7 @@ def test_a_point_shows_its_commit_samples_and_command(visit, eventful):
     expect(point).to_contain_text(re.compile(r"Fix offsets inside split characters\s*Committed \d+ \w+ 20\d\d"))
     expect(point.locator("h2 a")).to_have_attribute("href", COMMIT_URL + sha(70))
     expect(point.locator(".samples span")).to_have_count(10)
-    assert page.url.endswith(f"?commit={short(70)}")
+    assert page.url.endswith(f"&commit={short(70)}")
     point.get_by_role("button", name="Copy").click()
     expect(point).to_contain_text("Copied")
     command = f"tokwatch gate {short(69)} {short(70)} --bench '^llama3/encode$'"
@@ -85,10 +126,10 @@ def test_zoom_is_in_the_address(visit, eventful):
     page.mouse.down()
     page.mouse.move(*end, steps=4)
     page.mouse.up()
-    expect(page).to_have_url(re.compile(rf"\?from={short(60)}&to={short(80)}"))
+    expect(page).to_have_url(re.compile(rf"&from={short(60)}&to={short(80)}"))
     assert shown_commits(visit(page.url)) == [60, 80]
     page.get_by_role("button", name="All").click()
-    assert page.url.endswith(CASE)
+    assert page.url.endswith(f"{CASE}&commit={short(120)}")
 
 
 def test_the_chart_works_by_keyboard(visit, eventful):
@@ -101,12 +142,12 @@ def test_the_chart_works_by_keyboard(visit, eventful):
     page.keyboard.press("Home")
     expect(page.locator("#point h2")).to_contain_text(sha(0)[:7])
     page.keyboard.press("0")
-    assert page.url.endswith(f"{CASE}?commit={short(0)}")
+    assert page.url.endswith(f"{CASE}&commit={short(0)}")
 
 
 def test_a_first_run_draws_its_base_too(visit, build):
     (run,) = Story(1, changes={(1, "llama3/encode"): 1.25}).runs()
     (case,) = [case for case in run.cases if case.name == "llama3/encode"]
-    page = visit(build([run]), f"{CASE}?show=time")
+    page = visit(build([run]), f"{CASE}&show=time")
     expected = {0: case.comparison.base_value * 1000, 1: case.value * 1000}
     assert trace(page, "result") == pytest.approx(expected, rel=1e-5)

@@ -1,7 +1,6 @@
 """The first screen, in Chromium."""
 
 import re
-import shlex
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -9,13 +8,10 @@ from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from tests.dashboard.nights import COMMIT_URL, Story, short
-from tests.gate.toy import Toy
+from tests.dashboard.reading import case_row, downloaded, feed_of, row, show
 from tests.history.samples import sha, write_asv
 from tokwatch.dashboard import build_dashboard
-
-
-def case_row(page, name):
-    return page.locator(f"table.cases tr:has(a[href='#/case/{name}'])")
+from tokwatch.records import Estimate, Outcome, Verdict
 
 
 def test_says_what_regressed_by_how_much_and_since_when_without_plotly(visit, eventful):
@@ -24,7 +20,7 @@ def test_says_what_regressed_by_how_much_and_since_when_without_plotly(visit, ev
     expect(page.locator("#status")).to_contain_text("2 of 11 cases regressed")
     expect(page.locator("#changes .badge")).to_have_text(["Regressed", "Regressed", "Broken", "Improved"])
     worst = page.locator("#changes li").first
-    expect(worst).to_contain_text(re.compile(r"llama3/encode.*Widen cache keys.*MB/s → .*\+1[23]\.\d% CPU time"))
+    expect(worst).to_contain_text(re.compile(r"llama3/encode.*Widen cache keys\d+ → \d+ MB/s\+1[23]\.\d% CPU time"))
     expect(worst.locator("a.hash")).to_have_attribute("href", COMMIT_URL + sha(119))
     expect(page.locator("#changes .command")).to_contain_text(f"tokwatch gate {short(118)} {short(120)} --bench")
     # The page's own script is the only one: the overview waits for no chart library and no data file.
@@ -34,7 +30,7 @@ def test_says_what_regressed_by_how_much_and_since_when_without_plotly(visit, ev
 def test_lists_every_case_by_group_and_a_failure_as_a_failure(visit, eventful):
     page = visit(eventful)
     expect(page.locator("tr.group")).to_have_text(["bpe-gpt2", "llama3", "serialization", "train"])
-    expect(page.locator("svg.sparkline")).to_have_count(11)
+    expect(page.locator(".cases svg.sparkline")).to_have_count(11)
     expect(case_row(page, "train/bpe-small").locator("td").nth(1)).to_have_text("Failed")
     expect(case_row(page, "llama3/encode").locator("td.level")).to_have_text(re.compile(r"\+1[23]\.\d%"))
 
@@ -69,37 +65,49 @@ def test_a_page_that_is_not_rebuilt_goes_stale(visit, build):
 
 def test_slow_decay_names_the_reference(visit, build):
     story = Story(3, changes={(night, "llama3/encode"): 1.008 for night in (1, 2, 3)}, noise=1e-5)
-    page = visit(build(story.runs()))
+    page = visit(index := build(story.runs()))
     expect(page.locator("#changes li")).to_contain_text(re.compile(rf"against its reference {sha(0)[:7]}"))
     expect(page.locator("#changes .command")).to_contain_text(f"tokwatch gate {short(0)} {short(3)} ")
-
-
-def test_a_real_night_shows_its_culprit_and_a_command_that_fails_again(visit, tmp_path):
-    toy = Toy(tmp_path)
-    toy.commit("Begin")
-    toy.run("nightly")
-    toy.commit("Do half as much again", COST=150)
-    toy.commit("Something else", OTHER=1)
-    toy.run("nightly")
-    page = visit(toy.root / "site" / "index.html")
-    expect(page).to_have_title("Overview · toy benchmarks")
-    expect(page.locator("#changes li")).to_contain_text(re.compile(r"cost.*Do half as much again100 → 150\+50.0%"))
-    _, *arguments = shlex.split(page.locator("#changes .command code").text_content())
-    assert toy.run(*arguments).verdicts == {"cost": "regressed"}
+    (entry,) = feed_of(index)
+    expect(row(show(page, entry["link"]), "llama3/encode")).to_contain_text(re.compile(r"\+2.4%.*Regressed"))
 
 
 def test_a_passing_gate_does_not_hide_a_failed_night(visit, build):
     first, second = Story(2, changes={(2, "llama3/encode"): 1.2}).runs()
     page = visit(build([second, replace(first, kind="gate", started=second.started + timedelta(hours=1))]))
-    expect(page.locator("h1")).to_have_text("Pass")
-    expect(page.locator("#status .facts")).to_contain_text("Last nightlyRegressed")
+    expect(page.locator("h1")).to_have_text("Regressed")
+    expect(page.locator("#status .facts")).to_contain_text("Later gatePass")
+
+
+def test_a_case_that_was_already_broken_fails_nothing_and_remarks_are_shown(visit, build):
+    (run,) = Story(1, failures={(1, "train/bpe-small"): "KeyError"}).runs()
+    first, deleted, *others, broken = run.cases
+    remarked = replace(first, comparison=replace(first.comparison, cause="each commit ran its own version"))
+    cases = (remarked, replace(deleted, value=None, samples=()), *others, replace(broken, set_aside=True))
+    page = visit(build([replace(run, outcome=Outcome.PASS, cause="", cases=cases)]))
+    expect(page.locator(".summary")).to_have_text("No regression in 10 cases, 1 already broken")
+    changes = ["Already broken.*KeyError", "Unchanged.*each commit ran its own version"]
+    expect(page.locator("#changes li")).to_have_text(list(map(re.compile, changes)))
+    expect(page.locator("#changes .command")).to_have_count(0)
+    expect(row(show(page, "#/compare"), deleted.name)).to_contain_text(re.compile(r"––.?0\.\d%"))
+    assert remarked.comparison.cause in {change["cause"] for change in downloaded(page)}
+
+
+def test_an_interval_that_says_nothing_is_in_no_view(visit, build):
+    first, run = Story(2, seconds={"a/b": 0.04}).runs()
+    wide = replace(run.cases[0].comparison, verdict=Verdict.INCONCLUSIVE, estimate=Estimate(3.0, 2e-9, 4.85e8))
+    case = replace(run.cases[0], verdict=Verdict.INCONCLUSIVE, comparison=wide, reference=None)
+    page = visit(build([first, replace(run, outcome=Outcome.COULD_NOT_JUDGE, cases=(case,))]))
+    for view in ("#/", "#/compare?open=a/b", "#/case/a/b"):
+        expect(show(page, view).locator("main")).to_contain_text("Inconclusive")
+        expect(page.locator("main")).not_to_contain_text(re.compile(r"\d{3}(\.\d)?%|99\.9"))
 
 
 def test_search_filters_and_survives_a_reload(visit, eventful):
     page = visit(eventful)
     page.keyboard.press("/")
     page.keyboard.type("LLAMA3 batch")
-    assert page.url.endswith("#/?q=LLAMA3+batch")
+    assert page.url.endswith("#/?machine=linux-x86_64-2cpu&q=LLAMA3+batch")
     page.reload()
     expect(page.locator("table.cases a")).to_have_text(["encode-batch"])
     page.get_by_role("searchbox").fill("no such")
@@ -125,7 +133,8 @@ def test_plain_asv_results_get_no_verdict_but_show_their_steps_and_failures(visi
         write_asv(tmp_path / "results", number, values | {f"b.time_{n}": 1 + (number * n % 7) / 1000 for n in range(9)})
     page = visit(build_dashboard(tmp_path / "results", tmp_path / "site", tmp_path))
     expect(page.locator("#status")).to_contain_text("No gate or nightly run has judged these results")
-    changes = [re.compile("Failed.*a.time_fails"), re.compile(rf"Worse.*a.time_slow.*since {sha(25)[:7]}.*\+(29|30)")]
+    between = f"between {sha(24)[:7]} and {sha(25)[:7]}"  # Without the repository, others may lie between.
+    changes = [re.compile("Failed.*a.time_fails"), re.compile(rf"Worse.*a.time_slow.*{between}.*\+(29|30)")]
     expect(page.locator("#changes li")).to_have_text(changes)
 
 

@@ -1,6 +1,6 @@
-"""Names and subjects stay text in HTML, CSV, Markdown, XML and commands."""
+"""Names and subjects stay text in HTML, CSV, Markdown, XML and commands, and numbers read as in the terminal."""
 
-import csv
+import random
 import re
 import shlex
 from xml.etree import ElementTree
@@ -11,10 +11,11 @@ from playwright.sync_api import expect
 
 from scripts.screenshot import DRAWN
 from tests.dashboard.nights import Story
+from tests.dashboard.reading import ATOM, CLIPBOARD, copied_markdown, downloaded
+from tokwatch.report import text
 
 NAME = "=SUM(1)/<b>é 日本 | `x` 'y' \"z\" 50% a+b&c#d?e"
 SUBJECT = "@team </script><img src=x> *a* [b](c) `d` | ]]> &amp; \x1b\uffff"
-ATOM = {"": "http://www.w3.org/2005/Atom"}
 
 
 @pytest.fixture(scope="module")
@@ -28,13 +29,6 @@ def odd(build):
         commit_url="javascript:void(0)//",
     )
     return build(story.runs())
-
-
-def downloaded(page):
-    with page.expect_download() as download:
-        page.get_by_title("Download as CSV").click()
-    with download.value.path().open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
 
 
 def test_every_view_and_its_csv(visit, odd):
@@ -62,10 +56,8 @@ def test_the_command_selects_just_that_case(visit, odd):
 
 
 def test_markdown(visit, odd):
-    page = visit(odd, "#/compare", permissions=["clipboard-read", "clipboard-write"])
-    page.get_by_role("button", name="Copy Markdown").click()
-    expect(page.get_by_role("button", name="Copied")).to_be_visible()
-    blocks = MarkdownIt().enable("table").parse(page.evaluate("navigator.clipboard.readText()"))
+    page = visit(odd, "#/compare", **CLIPBOARD)
+    blocks = MarkdownIt().enable("table").parse(copied_markdown(page))
     spans = [span for block in blocks for span in block.children or []]
     assert {span.type for span in spans} == {"text", "code_inline"}
     _, head, machine, name = [span.content for span in spans if span.type == "code_inline"]
@@ -78,3 +70,26 @@ def test_the_feed(odd):
     assert NAME in entry.findtext("title", namespaces=ATOM)
     assert SUBJECT.partition(" \x1b")[0] in entry.findtext("content", namespaces=ATOM)
     assert [child.tag for element in entry for child in element] == []
+
+
+def test_the_badge(odd):
+    badge = ElementTree.parse(odd.with_name("badge.svg"))
+    assert badge.findtext("{*}title").endswith(", on <i>box</i>")
+
+
+def test_the_page_writes_numbers_as_the_terminal_does(visit, odd):
+    rng = random.Random(1)
+    ties = [0, 1, 7, 12_350, 100.5, 101.5, 1.0625, 1.125, 0.9996, 999.6, 1e-3, 1e6, 10.99, 11, 50, 2**53]
+    numbers = [
+        *ties,
+        *(10 ** rng.uniform(-12, 12) for _ in range(500)),
+        *(rng.randrange(10**4) / 8 for _ in range(500)),
+    ]
+    page = visit(odd)
+    for unit in ("seconds", "bytes", "unit", "calls"):
+        values = [*numbers, -12_350, -0.25]
+        shown = page.evaluate("([values, unit]) => values.map(value => quantity(value, unit))", [values, unit])
+        assert shown == [text.quantity(value, unit) for value in values]
+    # The page has a true minus, and gives zero no sign.
+    expected = [text.percent(ratio).replace("-", "−").replace("+0.0%", "0.0%") for ratio in numbers]
+    assert page.evaluate("ratios => ratios.map(percent)", numbers) == expected

@@ -1,28 +1,19 @@
 """Compare, the heat map, steps and peers, and what holds for every view, in Chromium."""
 
+import csv
 import re
 
 import pytest
+from msgspec.structs import replace
 from playwright.sync_api import expect
 
-from scripts.screenshot import DRAWN
 from tests.dashboard import nights
-from tests.dashboard.nights import short
+from tests.dashboard.nights import Story, short
+from tests.dashboard.reading import CLIPBOARD, PHONE, copied_markdown, csv_lines, downloaded, row, show
 from tests.history.samples import sha
 from tokwatch.dashboard import build_dashboard
 
-VIEWS = ["#/", "#/case/llama3/encode", "#/compare", "#/heatmap", "#/steps", "#/peers"]
-PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
-
-
-def row(page, name):
-    return page.locator("details", has=page.locator(".name", has_text=re.compile(f"^{re.escape(name)}( |$)")))
-
-
-def show(page, address):
-    with page.expect_event("domcontentloaded"):
-        page.evaluate("address => { location.hash = address; location.reload(); }", address)
-    page.wait_for_selector(DRAWN)
+VIEWS = ["#/", "#/case/llama3/encode", "#/compare", "#/heatmap", "#/steps", "#/peers", "#/runs", "#/suite"]
 
 
 def test_compare_starts_on_the_latest_run_with_its_verdicts_and_its_own_base_times(visit, eventful):
@@ -34,7 +25,7 @@ def test_compare_starts_on_the_latest_run_with_its_verdicts_and_its_own_base_tim
     (case,) = [case for case in run.cases if case.name == "llama3/encode"]
     cells = [
         "llama3/encode",
-        f"{case.comparison.base_value * 1000:.1f} ms",
+        f"{case.value / case.comparison.estimate.ratio * 1000:.1f} ms",
         f"{case.value * 1000:.1f} ms",
         f"{case.comparison.estimate.ratio - 1:+.1%}",
         "",
@@ -42,19 +33,21 @@ def test_compare_starts_on_the_latest_run_with_its_verdicts_and_its_own_base_tim
         "Regressed",
     ]
     expect(page.locator("summary.row").first.locator("> :not(svg)")).to_have_text(cells)
-    expect(row(page, "train/bpe-small")).to_contain_text("Failed")
+    expect(row(page, "train/bpe-small")).to_contain_text("Broken")
 
 
 def test_compare_warns_of_unpaired_commits_and_gives_them_no_verdict(visit, eventful):
-    page = visit(eventful, "#/compare")
+    page = visit(eventful, "#/compare", **CLIPBOARD)
     page.locator("#base").fill(sha(10)[:6])
     page.locator("#base").press("Enter")
     expect(page.locator("#unpaired")).to_contain_text("These commits were not paired")
     page.locator("#head").fill("fix offsets")
     page.locator("#head").press("Enter")
-    expect(page).to_have_url(re.compile(rf"#/compare\?base={short(10)}&head={short(70)}$"))
+    expect(page).to_have_url(re.compile(rf"#/compare\?machine=[^&]+&base={short(10)}&head={short(70)}$"))
     expect(row(page, "llama3/encode")).to_contain_text(re.compile(r"−1[12]\.\d%"))  # 0.82, then 1.07.
     expect(row(page, "llama3/encode")).to_contain_text("across a break")
+    assert "`llama3/encode` across a break |" in copied_markdown(page)
+    assert {change["across_break"] for change in downloaded(page)} == {"true"}
     expect(page.locator(".comparison .badge")).to_have_count(0)
     row(page, "llama3/encode").locator("summary").press("Enter")
     expect(page).to_have_url(re.compile("open=llama3/encode$"))
@@ -71,19 +64,87 @@ def test_heat_map(visit, eventful):
     page.get_by_role("button", name="Level").click()
     expect(page.locator(".heat a.bad")).to_have_count(2 + 2 + 11)
     page.get_by_label("Older commits").click()
-    expect(page).to_have_url(re.compile(rf"#/heatmap\?show=level&to={short(89)}$"))
+    expect(page).to_have_url(re.compile(rf"#/heatmap\?machine=[^&]+&to={short(89)}&show=level$"))
     expect(page.locator(".heat thead a").last).to_have_text(sha(89)[:7])
 
     page.locator(".heat [tabindex='0']").focus()
     for key in ("ArrowDown", "ArrowDown", "ArrowDown", "ArrowRight", "Enter"):
         page.keyboard.press(key)
-    expect(page).to_have_url(re.compile(rf"#/case/llama3/encode\?commit={short(60)}$"))
+    expect(page).to_have_url(re.compile(rf"#/case/llama3/encode\?machine=[^&]+&commit={short(60)}$"))
     expect(page.locator("#point h2")).to_contain_text(sha(60)[:7])
+
+
+def test_back_from_a_heat_map_cell_restores_the_place(visit, build):
+    index = build(Story(30, seconds={f"group/case-{number:02}": 0.04 for number in range(40)}).runs())
+    page = visit(index, "#/heatmap", viewport={"width": 700, "height": 500})
+    cell = page.locator(".heat tr", has_text="case-35").locator("td a").nth(3)
+    cell.focus()
+    page.evaluate("scrollTo(0, 120)")
+    place = cell.bounding_box()
+    page.keyboard.press("Enter")
+    expect(page.locator("#point")).to_be_visible()
+    page.go_back()
+    expect(cell).to_be_focused()
+    assert cell.bounding_box() == place
+
+
+def test_a_phone_shows_the_whole_name_of_each_heat_map_row(visit, build):
+    names = [f"forms.{size}FormValidationSuite.time_clean_and_validate" for size in ("Large", "Small")]
+    page = visit(build(Story(2, seconds=dict.fromkeys(names, 0.04)).runs()), "#/heatmap", **PHONE)
+    heads = page.locator(".heat th[scope=row]")
+    expect(heads).to_have_text([name.removeprefix("forms.") for name in names])
+    assert heads.evaluate_all(
+        "heads => heads.every(head => head.scrollWidth <= head.clientWidth && head.clientWidth < 260)"
+    )
+
+
+def test_an_empty_csv_keeps_its_header(visit, eventful):
+    page = visit(eventful)
+    for view in ("#/", "#/compare", "#/heatmap", "#/steps", "#/runs", "#/peers"):
+        header, first, *_ = csv_lines(show(page, view))
+        assert len(next(csv.reader([header]))) == len(next(csv.reader([first]))), view
+        page.get_by_role("searchbox").fill("no such thing")
+        assert csv_lines(page) == [header], view
+
+
+def test_steps_filter_by_size_and_date(visit, eventful):
+    page = visit(eventful, "#/steps")
+    expect(page.locator("#standing a.case")).to_have_text(["llama3/encode", "llama3/encode-fast"])
+    page.get_by_label("At least").fill("20")
+    page.get_by_label("At least").press("Enter")
+    expect(page.locator(".steps a.case")).to_have_text(["serialization/from-file-llama3", "llama3/encode-fast"])
+    date = downloaded(page)[0]["date"][:10]
+    page.get_by_label("From", exact=True).fill(date)
+    expect(page.locator(".steps a.case")).to_have_text(["serialization/from-file-llama3"])
+    expect(show(page, f"#/steps?until={date}").locator(".steps h2 code")).to_have_text(
+        [sha(n)[:7] for n in (101, 70, 25)]
+    )
+
+
+def test_a_large_suite_shows_a_page_of_cases_and_searches_them_all(visit, build):
+    seconds = {f"group/case-{number:03}": 0.04 for number in range(250)}
+    page = visit(build(Story(3, seconds=seconds, changes={(3, "group/case-240"): 1.5}).runs()))
+    cases = page.locator("table.cases a")
+    expect(cases).to_have_count(100)
+    assert len(downloaded(page)) == 250
+    page.get_by_role("button", name="Show more (150 left)").click()
+    page.reload()
+    expect(cases).to_have_count(200)
+    page.get_by_role("button", name="Worst first").click()
+    expect(cases.first).to_have_text("group/case-240")
+    page.get_by_role("searchbox").fill("case-249")
+    expect(cases).to_have_text(["group/case-249"])
+    for view, rows in {"#/heatmap": ".heat th[scope=row]", "#/compare": "summary .name"}.items():
+        expect(show(page, view).locator(rows)).to_have_count(100)
+        expect(page.locator(rows).first).to_have_text("group/case-240")
+    assert len(downloaded(show(page, "#/case/group/case-249"))) == 4
 
 
 def test_steps_are_grouped_by_commit(visit, eventful):
     page = visit(eventful, "#/steps")
-    expect(page.locator(".steps h2 code")).to_have_text([sha(night)[:7] for night in (120, 119, 101, 70, 25)])
+    # Night 120 was timed against 118, since 119 failed. Nothing bisects an improvement.
+    expect(page.locator(".steps h2").first).to_have_text(f"between {sha(118)[:7]} and {sha(120)[:7]} (2 commits)")
+    expect(page.locator(".steps h2 code")).to_have_text([sha(night)[:7] for night in (118, 120, 119, 101, 70, 25)])
     expect(page.locator(".steps").last.locator("a.case")).to_have_count(3)
     page.get_by_role("button", name="Worse").click()
     expect(page.locator(".steps a.case")).to_have_text(["llama3/encode", "llama3/encode-fast", "llama3/encode"])
@@ -100,6 +161,16 @@ def test_peers_shows_losses_and_ranks_only_exact_peers(visit, eventful):
     page.locator("summary.row").click()
     names = ["fastokens", "tokcore", "gigatoken", "kitoken.*cannot install", "tokie.*Not ranked: differs"]
     expect(page.locator(".standings li")).to_have_text(list(map(re.compile, names)))
+
+
+def test_peers_counts_our_own_wrong_output_as_a_loss(visit, build):
+    race = nights.race(Story())
+    ours, *peers = race.cases[0].contenders
+    wrong = replace(race.cases[0], contenders=(replace(ours, status="differs"), *peers))
+    page = visit(build([replace(race, cases=(wrong, *race.cases[1:]))]), "#/peers?show=losses", **PHONE)
+    expect(page.locator("h2")).to_have_text("tokcore leads on 1 of 3 ranked workloads")
+    expect(page.locator("#wrong")).to_contain_text(wrong.name)
+    expect(row(page, wrong.name).locator("b", has_text="differs")).to_be_visible()
 
 
 def test_every_view_fits_a_phone(visit, eventful):

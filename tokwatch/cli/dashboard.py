@@ -9,7 +9,7 @@ from pathlib import Path
 
 import platformdirs
 
-from tokwatch.cli._results import add_results_option, results_dir
+from tokwatch.cli._results import add_repo_option, add_results_option, results_dir
 from tokwatch.dashboard import DEFAULT_OUT_DIR, build_dashboard
 from tokwatch.errors import TokwatchError
 
@@ -20,19 +20,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group()
     add_results_option(source)
     source.add_argument("--hub", metavar="REPO", help="show this Hugging Face dataset instead of local results")
+    add_repo_option(parser)
     parser.add_argument(
         "--out",
         type=Path,
         default=DEFAULT_OUT_DIR,
         metavar="DIR",
-        help="a folder that is new, empty or an earlier dashboard (default: %(default)s)",
+        help="a folder that is new, empty, a new gh-pages checkout or an earlier dashboard (default: %(default)s)",
     )
     parser.add_argument("--serve", action="store_true", help="then serve it to this computer alone, until Ctrl-C")
     parser.add_argument("--port", type=int, default=0, help="for --serve (default: any free one)")
 
 
 def run(args: argparse.Namespace) -> int:
-    index = build_dashboard(_pulled(args.hub) if args.hub else results_dir(args), args.out)
+    if args.results and not args.results.is_dir():
+        raise TokwatchError(f"There is no folder {args.results}. Check --results.")
+    index = build_dashboard(_pulled(args.hub) if args.hub else results_dir(args), args.out, repo=args.repo)
     print(f"The dashboard is built. Open {index.resolve().as_uri()}")
     if args.serve:
         _serve(args.out, args.port)

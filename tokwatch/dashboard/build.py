@@ -11,51 +11,67 @@ import msgspec
 from plotly.offline import get_plotlyjs
 
 from tokwatch.dashboard import feed
-from tokwatch.dashboard.identity import identity, owner_of
-from tokwatch.dashboard.machine import COMMITS_PER_BLOCK, machine_names, write_machine
+from tokwatch.dashboard.badge import badge_fields
+from tokwatch.dashboard.commits import every_commit
+from tokwatch.dashboard.identity import identity
+from tokwatch.dashboard.machine import machine_names, write_machine
 from tokwatch.dashboard.races import write_races
 from tokwatch.dashboard.site import Site, open_site
+from tokwatch.errors import TokwatchError
 from tokwatch.history import load_history
+from tokwatch.history.project import owner_of
+from tokwatch.history.suite import geometric_mean
 from tokwatch.privacy import scrub
 from tokwatch.report.text import one_line
 from tokwatch.steps import find_steps
 
 DEFAULT_OUT_DIR = Path("site")
 STYLES = ["base", "widgets", "overview", "chart", "tables"]
-VIEWS = ["overview", "case", "compare", "heatmap", "steps", "peers"]
-SCRIPTS = ["dom", "format", "data", "route", "export", "widgets", "chart", *(f"views/{view}" for view in VIEWS), "app"]
-NOT_IN_XML = re.compile("[\ufffe\uffff]")
+VIEWS = ["overview", "case", "suite", "compare", "heatmap", "steps", "runs", "peers"]
+SHARED = ["dom", "format", "data", "route", "export", "widgets", "changes", "figure", "chart"]
+SCRIPTS = [*SHARED, *(f"views/{view}" for view in VIEWS), "app"]
+NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def build_dashboard(results_dir: Path, out_dir: Path = DEFAULT_OUT_DIR, project_dir: Path = Path()) -> Path:
-    """Write the site and return its index.html. Commits are looked up in the repository at `project_dir`."""
+def build_dashboard(
+    results_dir: Path, out_dir: Path = DEFAULT_OUT_DIR, project_dir: Path = Path(), repo: Path | None = None
+) -> Path:
+    """Write the site and return its index.html.
+
+    Commits are looked up in `repo`, else in the project that keeps its results in this folder, else at `project_dir`.
+    """
     with open_site(out_dir) as site:
         owner = owner_of(results_dir)
-        history = load_history(results_dir, owner.root if owner else project_dir)
+        history = load_history(results_dir, repo or (None if owner else project_dir))
         for damage in history.skipped:
             print(f"tokwatch: skipped: {one_line(str(damage))}", file=sys.stderr)
-        steps = find_steps(history)
-        machines = [
-            write_machine(site, history, name, [step for step in steps if step.machine == name])
-            for name in machine_names(history)
-        ]
-        if not machines:
+        names = machine_names(history)
+        if not names and history.runs.empty:
+            if site.shows_results:
+                raise TokwatchError(f"There are no results in {results_dir}, so the site in {out_dir} was left alone.")
             print(f"tokwatch: there are no results in {results_dir}. The page says what to run.", file=sys.stderr)
+        steps, means = find_steps(history), geometric_mean(history.table)
+        machines = [
+            write_machine(
+                site, history, name, [step for step in steps if step.machine == name], means[means["machine"] == name]
+            )
+            for name in names
+        ]
         project, commit_url = identity(history, owner)
         data = {
             "project": project,
             "commit_url": commit_url,
             "plotly": site.add_asset("plotly.js", get_plotlyjs().encode()),
-            "commits_per_block": COMMITS_PER_BLOCK,
+            "commits": site.add_data("commits", every_commit(history)),
             "machines": [{"name": machine.name, "file": site.add_data("machine", machine)} for machine in machines],
             # In the page itself, so that the verdict waits for no other file.
             "newest": machines[0] if machines else None,
+            "judged": bool((history.runs["outcome"] != "").any()),
             "races": write_races(site, history),
         }
         built = datetime.now(UTC).replace(microsecond=0)
-        loader = jinja2.FileSystemLoader(_page_dir() / "templates")
-        templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-        page = templates.get_template("index.html").render(
+        page = _render(
+            "index.html",
             site=msgspec.json.decode(msgspec.json.encode(data)),  # The round trip turns NaN into null.
             style=_bundle(site, "styles", STYLES, ".css"),
             script=_bundle(site, "scripts", SCRIPTS, ".js"),
@@ -63,13 +79,20 @@ def build_dashboard(results_dir: Path, out_dir: Path = DEFAULT_OUT_DIR, project_
             built=built,
         )
         entries = feed.entries(history, steps, project)
-        atom = templates.get_template("feed.xml").render(
-            id=feed.lasting_id(project),
-            project=one_line(project),
-            updated=entries[0].updated if entries else built,
-            entries=entries,
-        )
-        return site.publish(page, NOT_IN_XML.sub("\ufffd", atom))
+        updated = entries[0].updated if entries else built
+        beside = {
+            "feed.xml": _render(
+                "feed.xml", id=feed.lasting_id(project), project=project, updated=updated, entries=entries
+            ),
+            "badge.svg": _render("badge.svg", **badge_fields(machines)),
+        }
+        return site.publish(page, {name: NOT_IN_XML.sub("\ufffd", text) for name, text in beside.items()})
+
+
+def _render(template: str, **fields: object) -> str:
+    loader = jinja2.FileSystemLoader(_page_dir() / "templates")
+    templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    return templates.get_template(template).render(fields)
 
 
 def _page_dir() -> Path:

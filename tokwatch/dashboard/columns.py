@@ -35,8 +35,8 @@ class Columns:
         self._words: dict[str, np.ndarray] = {}
         for name in table:
             column = table[name]
-            if isinstance(column.dtype, pd.StringDtype):
-                self._arrays[str(name)], words = pd.factorize(column.fillna(""))
+            if isinstance(column.dtype, pd.StringDtype | pd.CategoricalDtype):
+                self._arrays[str(name)], words = pd.factorize(column, use_na_sentinel=False)
                 self._words[str(name)] = words.to_numpy(dtype=object)
             else:
                 self._arrays[str(name)] = rounded(column) if column.dtype.kind == "f" else column.to_numpy()

@@ -1,29 +1,13 @@
 """Whose results these are. They need not belong to the project in the current folder."""
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tokwatch.errors import TokwatchError
 from tokwatch.history import History
 from tokwatch.privacy import scrub
 
 if TYPE_CHECKING:
     from tokwatch.project import Project
-
-
-def owner_of(results_dir: Path) -> "Project | None":
-    """Return the asv project that lies around a folder and keeps its results there."""
-    results_dir = results_dir.resolve()
-    if not any(any(folder.glob("asv.conf.json*")) for folder in results_dir.parents):
-        return None
-    from tokwatch.project import Project  # It loads asv, which is slow.
-
-    try:
-        project = Project.load(results_dir)
-    except TokwatchError:
-        return None  # The page needs nothing of a configuration that cannot be read.
-    return project if project.results_dir == results_dir else None
 
 
 def identity(history: History, owner: "Project | None") -> tuple[str, str]:

@@ -1,141 +1,171 @@
-"""Everything that the page shows of one machine: a small overview, and files that the other views load."""
+"""Everything that the page shows of one machine: an overview, and files that the other views load."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 import numpy as np
 import pandas as pd
 
+from tokwatch.dashboard.changes import change_of_event, change_of_step
 from tokwatch.dashboard.columns import SAMPLE_DIGITS, Columns, rounded
+from tokwatch.dashboard.commits import Commits, commit_table
+from tokwatch.dashboard.runs import Status, run_id, status_of, write_runs
 from tokwatch.dashboard.site import Site
-from tokwatch.dashboard.status import OUTCOME_WORDS, Change, Status, status_of_run, status_without_run
+from tokwatch.dashboard.status import status_without_run
 from tokwatch.dashboard.timeline import Timeline, timeline_of
 from tokwatch.history import History
-from tokwatch.records import Outcome, Run
+from tokwatch.records import Run
+from tokwatch.report.findings import word_for
 from tokwatch.steps import Step
+from tokwatch.steps.report import events
 
-COMMITS_PER_BLOCK = 100
+# One late night is a queue. After two, the nightly job has stopped.
+STALE_AFTER = timedelta(hours=48)
 TREND_RESULTS = 60
 RECENT_RUNS = 30
 JUDGED_KINDS = ("gate", "nightly")
 
 # The results are stored twice, so that no view loads much more than it shows: by case, and by block of commits.
-_SHARED = ["at", "value", "input_bytes", "level", "base_at", "ratio", "ratio_low", "ratio_high", "failure", "change"]
-CASE_COLUMNS = [*_SHARED, "low", "high", "level_low", "level_high", "verdict", "accepted", "samples"]
-BLOCK_COLUMNS = [*_SHARED, "case", "base_value", "move", "paired", "pair_verdict", "breaks"]
-SUMMARY_COLUMNS = ["name", "group", "unit", "higher_is_better", "input_bytes", "commit", "value", "level", "noise"]
-STEP_COLUMNS = ["name", "ratio", "worse", "cause", "common", "change", "culprit"]
+ROWS_PER_CASE_FILE = 5_000
+ROWS_PER_BLOCK = 20_000
+_SHARED = ["case", "at", "value", "input_bytes", "level", "failure", "change"]
+CASE_COLUMNS = [*_SHARED, "low", "high", "level_low", "level_high", "run", "verdict", "accepted", "samples"]
+BLOCK_COLUMNS = [*_SHARED, "move", "paired", "breaks"]
+STEP_FIELDS = ["before", "after", "previous", "common", "standing", "key", "magnitude"]
 
 
 @dataclass(frozen=True)
 class MachineData:
+    """What the overview shows, and the addresses of the rest."""
+
     name: str
     description: str
     status: Status
-    changes: list[Change]
-    runs: list[dict[str, object]]
+    stale_at: datetime
+    recent_runs: list[dict[str, object]]  # On the main line.
+    last_run: dict[str, object] | None  # Wherever it was.
+    standing: int
+    suite_trend: dict[str, object]
     cases: list[dict[str, object]]
-    commits: str  # This and the rest are addresses of tables.
+    commits_per_block: int
+    commits: str  # This and the rest are addresses.
+    runs: str
     steps: str
+    suite: str
     blocks: list[str]
 
 
 def describe(machine: Mapping[str, object]) -> str:
+    """Return a machine's processor and system in a few words."""
     cores = machine.get("cores")
     parts = [machine.get("cpu"), cores and f"{cores} core{'' if str(cores) == '1' else 's'}", machine.get("os")]
     return " · ".join(str(part) for part in parts if part)
 
 
-def judged_runs(history: History) -> pd.DataFrame:
-    runs = history.runs
-    return runs[runs["kind"].isin(JUDGED_KINDS) & (runs["outcome"] != "")].sort_values("started_at", kind="stable")
-
-
 def machine_names(history: History) -> list[str]:
-    """Return the most recently used first. A machine whose every run failed has no results, but is one of them."""
-    used = [
-        history.table.groupby("machine")["measured_at"].max(),
-        judged_runs(history).groupby("machine")["started_at"].max(),
+    """Return those most recently used on the main line first. One whose every run failed is among them."""
+    runs = history.runs[history.runs["outcome"] != ""]
+    on_main_line = [
+        history.table.groupby("machine", observed=True)["measured_at"].max(),
+        runs[runs["reason"] == ""].groupby("machine")["started_at"].max(),
     ]
-    return list(pd.concat(used).sort_values(ascending=False, kind="stable").index.unique())
+    recent = pd.concat(on_main_line).sort_values(ascending=False, kind="stable")
+    return list(dict.fromkeys([*recent.index, *runs["machine"][::-1]]))
 
 
-def write_machine(site: Site, history: History, name: str, steps: Sequence[Step]) -> MachineData:
-    timeline = timeline_of(history, name)
-    runs = judged_runs(history)
-    runs = runs[runs["machine"] == name]
-    latest = history.record(runs.index[-1]) if len(runs) else None
-    headline, changes = (
-        status_of_run(latest, latest.outcome, timeline)
-        if latest and latest.outcome
-        else status_without_run(timeline, steps)
-    )
-    columns = Columns(timeline.rows[list(dict.fromkeys(CASE_COLUMNS + BLOCK_COLUMNS))])
-    blocks = timeline.rows.groupby(timeline.rows["at"] // COMMITS_PER_BLOCK).indices
+def write_machine(site: Site, history: History, name: str, steps: Sequence[Step], suite: pd.DataFrame) -> MachineData:
+    """Store one machine's data, given its steps and its geometric mean."""
+    timeline, commits = timeline_of(history, name), Commits(history.commits)
+    runs = write_runs(site, history, name)
+    judged = [run for run in runs if run["kind"] in JUDGED_KINDS]
+    record = history.latest_run(name)
+    if record is None and not timeline.commits:  # All its runs are off the main line, or measured nothing.
+        record = history.runs.index[(history.runs["machine"] == name) & (history.runs["outcome"] != "")][-1]
+    if record:
+        latest = history.record(record)
+        status = status_of(latest, record, history.runs["reason"][record])
+    else:
+        latest, status = None, status_without_run(timeline, steps, commits)
+
+    rows = timeline.rows.assign(run=timeline.rows["run"].astype("category").map(run_id))
+    columns = Columns(rows[list(dict.fromkeys(CASE_COLUMNS + BLOCK_COLUMNS))])
+    commits_per_block = max(1, ROWS_PER_BLOCK // max(1, len(timeline.cases)))
+    blocks = rows.groupby(rows["at"] // commits_per_block).indices
+    grouped = events(steps)
+    means = suite.assign(at=pd.Index(timeline.commits).get_indexer(pd.Index(suite["commit"])))[["at", "level", "cases"]]
     return MachineData(
         name,
         describe(history.machines.get(name, {})),
-        headline,
-        changes,
-        runs=_recent_runs(runs, timeline),
-        cases=_write_cases(site, timeline, columns, latest),
-        commits=site.add_data("commits", _commit_table(timeline)),
-        steps=site.add_data("steps", _step_table(steps, timeline, history)),
+        status,
+        stale_at=status.at + STALE_AFTER,
+        recent_runs=[run for run in judged if not run["reason"]][-RECENT_RUNS:],
+        last_run=judged[-1] if judged else None,
+        standing=sum(event[0].standing for event in grouped),
+        suite_trend=_suite_trend(suite, commits),
+        cases=_write_cases(site, timeline, columns, latest, newest=commits.order(status.head.hash)),
+        commits_per_block=commits_per_block,
+        commits=site.add_data("commits", commit_table(history.commits.loc[timeline.commits])),
+        runs=site.add_data("runs", runs),
+        steps=site.add_data("steps", _step_rows(grouped, timeline, commits)),
+        suite=site.add_data("suite", Columns(means).encode()),
         blocks=[site.add_data("block", columns.encode(blocks[block], BLOCK_COLUMNS)) for block in range(len(blocks))],
     )
 
 
-def _write_cases(site: Site, timeline: Timeline, columns: Columns, latest: Run | None) -> list[dict[str, object]]:
+def _write_cases(
+    site: Site, timeline: Timeline, columns: Columns, latest: Run | None, newest: int
+) -> list[dict[str, object]]:
+    """Store each case's results, several cases to a file, and return a summary of each."""
     judged = {case.name: case for case in latest.cases} if latest else {}
-    rows_of = timeline.rows.groupby("case").indices
-    levels, values = (rounded(timeline.rows[column], SAMPLE_DIGITS) for column in ("level", "value"))
-    failed, paired = (timeline.rows["failure"] != "").to_numpy(), timeline.rows["paired"].to_numpy()
-    cases = []
-    for newest in timeline.newest.to_dict("records"):
-        rows = np.asarray(rows_of[newest["case"]])
-        recent = rows[-TREND_RESULTS:]
-        case = judged.get(newest["name"])
+    rows = timeline.rows
+    bounds = np.searchsorted(rows["case"], np.arange(len(timeline.cases) + 1))
+    file_numbers = bounds[:-1] // ROWS_PER_CASE_FILE
+    rows_of_file = rows.groupby(file_numbers[rows["case"]]).indices
+    files = {number: site.add_data("cases", columns.encode(its, CASE_COLUMNS)) for number, its in rows_of_file.items()}
+    levels, values, failed = rows["level"].to_numpy(), rows["value"].to_numpy(), (rows["failure"] != "").to_numpy()
+    newest = max(newest, timeline.cases["order"].max())
+    summaries = []
+    for number, summary in enumerate(timeline.cases.drop(columns="failed_before").to_dict("records")):
+        recent = slice(max(bounds[number], bounds[number + 1] - TREND_RESULTS), bounds[number + 1])
+        case = judged.get(summary["name"])
         # A tracked value at or below zero has no level.
         trend = values[recent] if (values[recent] <= 0).any() else levels[recent]
-        has_reference = newest["reference_at"] >= 0
-        summary = {
-            "file": site.add_data("case", columns.encode(rows, CASE_COLUMNS)),
-            "failed": bool(newest["failure"]),
-            "verdict": (case and case.verdict) or "",
-            "threshold": case.deciding.threshold if has_reference and case and case.deciding else None,
-            "behind": newest["at"] < len(timeline.commits) - 1,
-            "paired": bool(paired[rows].any()),
-            "reference": timeline.commits.index[newest["reference_at"]] if has_reference else None,
-            "reference_at": newest["reference_at"] if has_reference else None,
-            "trend": trend.tolist(),
+        behind = bool(summary.pop("order") < newest)
+        extras = {
+            "index": number,
+            "file": files[file_numbers[number]],
+            "failed": bool(summary.pop("failure")),
+            "verdict": word_for(case.verdict, case.set_aside) if case and case.verdict else "",
+            "threshold": case.deciding.threshold if pd.notna(summary["reference"]) and case and case.deciding else None,
+            "behind": behind,
+            "trend": rounded(trend, SAMPLE_DIGITS).tolist(),
             "trend_failures": np.flatnonzero(failed[recent]).tolist(),
         }
-        cases.append({column: newest[column] for column in SUMMARY_COLUMNS} | summary)
-    return cases
+        summaries.append({str(key): value for key, value in summary.items()} | extras)
+    return sorted(summaries, key=lambda summary: (summary["group"], summary["name"]))
 
 
-def _recent_runs(runs: pd.DataFrame, timeline: Timeline) -> list[dict[str, object]]:
+def _suite_trend(suite: pd.DataFrame, commits: Commits) -> dict[str, object]:
+    if suite.empty:
+        return {"levels": []}
+    levels = rounded(suite["level"]).tolist()
+    return {"levels": levels, "first": commits[suite["commit"].iloc[0]], "cases": int(suite["cases"].iloc[-1])}
+
+
+def _step_rows(grouped: Sequence[list[Step]], timeline: Timeline, commits: Commits) -> list[dict[str, object]]:
+    position = {commit: at for at, commit in enumerate(timeline.commits)}
     return [
         {
-            **{key: run[key] for key in ("kind", "base", "head", "cause")},
-            "at": run["started_at"].isoformat(),
-            "outcome": OUTCOME_WORDS[Outcome(run["outcome"])],
-            "comparable": timeline.has(run["base"], run["head"]),
+            **vars(change_of_step(step, commits)),
+            **{field: getattr(step, field) for field in STEP_FIELDS},
+            "at": position[step.commit],
+            "order": commits.order(step.last),
+            "run": run_id(step.run),
+            "break": step.change,
+            "event": number,
+            "together": change_of_event(event, commits) if len(event) > 1 and step is event[0] else None,
         }
-        for run in runs.tail(RECENT_RUNS).to_dict("records")
+        for number, event in enumerate(grouped)
+        for step in event
     ]
-
-
-def _commit_table(timeline: Timeline) -> dict[str, object]:
-    commits = timeline.commits.rename_axis("hash").reset_index()
-    dates = commits["date"].dt.strftime("%Y-%m-%dT%H:%M:%SZ")
-    return Columns(commits[["hash", "subject"]].assign(date=dates)).encode()
-
-
-def _step_table(steps: Sequence[Step], timeline: Timeline, history: History) -> dict[str, object]:
-    table = pd.DataFrame({column: [getattr(step, column) for step in steps] for column in STEP_COLUMNS})
-    table["culprit_subject"] = history.commits["subject"].reindex(table["culprit"]).array
-    position = timeline.commits.index.get_indexer
-    table["at"] = position(pd.Index([step.commit for step in steps]))
-    table["previous"] = position(pd.Index([step.previous for step in steps]))
-    return Columns(table).encode()

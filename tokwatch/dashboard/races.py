@@ -16,7 +16,8 @@ def write_races(site: Site, history: History) -> list[dict[str, object]]:
     for run_id in history.runs.index[history.runs["kind"] == "peers"][::-1][:MOST_RACES]:
         run = history.record(run_id)
         description = describe(msgspec.structs.asdict(run.machine))
-        file = site.add_data("race", {"head": run.head, "description": description, "standings": standings(run)})
+        shown = [{**vars(standing), "is_loss": standing.is_loss} for standing in standings(run)]
+        file = site.add_data("race", {"head": run.head, "description": description, "standings": shown})
         race_id = f"{run.started:%Y-%m-%dT%H:%M:%S}@{run.machine.name}"
         races.append({"id": race_id, "at": run.started, "machine": run.machine.name, "file": file})
     return races

@@ -1,74 +1,93 @@
 """One machine's part of the history table, with the columns that the page draws."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
+import numpy as np
 import pandas as pd
 
 from tokwatch.history import History
-from tokwatch.records import Commit
+from tokwatch.records import Verdict
 
 LEAST_FOR_NOISE = 6  # Among fewer results, one real change passes for the typical scatter.
 LEVELS = ["level", "level_low", "level_high"]
-TRAITS = ["name", "group", "unit", "higher_is_better", "input_bytes", "noise", "measured_at", "paired"]
-TEXTS = ["base", "reference", "verdict", "pair_verdict", "failure", "change", "accepted"]
+NUMBERS = ["order", "value", "low", "high", "input_bytes", "paired", *LEVELS]
+TEXTS = ["run", "verdict", "failure", "change", "accepted"]
+TRAITS = ["name", "group", "unit", "higher_is_better", "input_bytes", "commit", "order", "value", "failure", "noise"]
 
 
 @dataclass(frozen=True)
 class Timeline:
-    """`rows` has the history table's columns, sorted by case and commit, and these:
+    """`rows` is sorted by case and commit. Beside some of the history table's columns, it has these:
 
-    at, base_at, reference_at: the positions in `commits` of the row's commit, its base and its case's reference, or -1
-    case: the case's number
+    case: the case's position in `cases`
+    at: the commit's position in `commits`
     level: now 1 at the case's reference, where it has one
     move: the level over the one before it
     breaks: how many the case has had so far
     """
 
     rows: pd.DataFrame
-    commits: pd.DataFrame  # Those with a result on this machine, by hash, oldest first.
-
-    @property
-    def newest(self) -> pd.DataFrame:
-        """Each case's last row."""
-        return self.rows.drop_duplicates("case", keep="last")
-
-    def commit(self, commit_hash: str) -> Commit:
-        return Commit(commit_hash, str(self.commits["subject"].get(commit_hash, "")))
-
-    def has(self, *hashes: str) -> bool:
-        return all(commit_hash in self.commits.index for commit_hash in hashes)
+    cases: pd.DataFrame  # Each case's newest result, and its reference.
+    commits: list[str]  # Those with a result on this machine, oldest first.
+    measured_at: datetime
 
 
 def timeline_of(history: History, machine: str) -> Timeline:
-    table = history.table[history.table["machine"] == machine]
-    rows = pd.concat([table, _unrecorded_bases(table, history.commits)], ignore_index=True)
-    rows["group"] = rows["group"].where(rows["group"] != rows["name"], "")
-    rows["case"] = rows.groupby(["group", "name"]).ngroup()
-    rows = rows.sort_values(["case", "order"], ignore_index=True)
-    commits = history.commits[history.commits["order"].isin(rows["order"].unique())]
-    for position, column in {"at": "commit", "base_at": "base", "reference_at": "reference"}.items():
-        rows[position] = commits.index.get_indexer(pd.Index(rows[column]))
+    """Return the main line's results on one machine."""
+    table = history.table
+    # The table is sorted by machine, so this slice copies nothing.
+    mine = np.flatnonzero(table["machine"] == machine)
+    table = table.iloc[mine[0] : mine[-1] + 1] if len(mine) else table.iloc[:0]
+    # A case that the budget did not reach has a row that says so. It has not failed.
+    if (unreached := table["value"].isna() & (table["verdict"] == Verdict.INCONCLUSIVE)).any():
+        table = table[~unreached]
+    numbers = pd.Series(pd.factorize(table["name"])[0], index=table.index)
+    rows = table[[*NUMBERS, *TEXTS, "samples"]].assign(case=numbers)
+    if len(bases := _unrecorded_bases(table, numbers, history.commits)):
+        rows = pd.concat([rows, bases]).sort_values(["case", "order"])
+    rows = rows.reset_index(drop=True)
+    orders, rows["at"] = np.unique(rows["order"], return_inverse=True)
+    commits = history.commits.index[orders]
 
-    cases = rows["case"]
-    reference_at = rows["reference_at"].where(rows["reference_at"] >= 0).groupby(cases).transform("last")
-    reference_level = rows["level"].where(rows["at"] == reference_at).groupby(cases).transform("first")
-    rows["reference_at"] = reference_at.where(reference_level.notna(), -1).astype(int)
-    rows[LEVELS] = rows[LEVELS].div(reference_level.fillna(1), axis="index")
-    rows["move"] = rows["level"] / rows["level"].groupby(cases).ffill().groupby(cases).shift()
-    rows["noise"] = rows["noise"].where(rows["level"].groupby(cases).transform("count") >= LEAST_FOR_NOISE)
-    rows["breaks"] = (rows["change"] != "").groupby(cases).cumsum()
-    return Timeline(rows, commits)
+    case = rows["case"]
+    newest = table[~numbers.duplicated(keep="last")].reset_index(drop=True)
+    cases = newest[TRAITS].join(_references(table, numbers, rows, commits))
+    cases["group"] = cases["group"].astype("str").where(cases["group"].astype("str") != cases["name"].astype("str"), "")
+    cases["noise"] = cases["noise"].where(rows["level"].groupby(case).count() >= LEAST_FOR_NOISE)
+    cases["paired"] = rows["paired"].groupby(case).any()
+    cases["failed_before"] = (rows["failure"] != "").groupby(case).shift(fill_value=False).groupby(case).last()
+    if len(reference_levels := cases.pop("reference_level").dropna()):
+        rows[LEVELS] = rows[LEVELS].div(case.map(reference_levels).fillna(1), axis="index")
+    cases["level"] = rows.loc[~case.duplicated(keep="last"), "level"].to_numpy()
+    rows["move"] = rows["level"] / rows["level"].groupby(case).ffill().groupby(case).shift()
+    rows["breaks"] = (rows["change"] != "").groupby(case).cumsum()
+    return Timeline(rows, cases, commits.tolist(), table["measured_at"].max().to_pydatetime())
 
 
-def _unrecorded_bases(table: pd.DataFrame, commits: pd.DataFrame) -> pd.DataFrame:
+def _references(table: pd.DataFrame, numbers: "pd.Series[int]", rows: pd.DataFrame, commits: pd.Index) -> pd.DataFrame:
+    """Return the reference in force for each case whose level there is known, with that level."""
+    named = table.loc[table["reference"] != "", ["reference", "level", "reference_ratio"]]
+    last = named.assign(case=numbers).drop_duplicates("case", keep="last").astype({"reference": "str"})
+    last["at"] = commits.get_indexer(pd.Index(last["reference"]))
+    there = rows.loc[rows["at"].isin(last["at"]), ["case", "at", "level"]]
+    last = last.merge(there, on=["case", "at"], how="left", suffixes=("", "_there")).set_index("case")
+    # An accepted commit from the middle of a night has no result of its own, but head was timed against it.
+    last["reference_level"] = last["level_there"].fillna(last["level"] / last["reference_ratio"])
+    last["reference_at"] = last["at"].where(last["at"] >= 0)
+    return last.loc[last["reference_level"].notna(), ["reference", "reference_at", "reference_level"]]
+
+
+def _unrecorded_bases(table: pd.DataFrame, numbers: "pd.Series[int]", commits: pd.DataFrame) -> pd.DataFrame:
     """A commit that was only ever a base has no row in the history, yet it was timed, and a chart starts there."""
-    paired = table.loc[table["base"] != "", [*TRAITS, "base", "base_value", "level", "ratio"]]
-    paired["order"] = commits.index.get_indexer(pd.Index(paired["base"]))
-    places = ["name", "order"]
-    recorded = pd.MultiIndex.from_frame(paired[places]).isin(pd.MultiIndex.from_frame(table[places]))
-    bases = paired[~recorded & (paired["order"] >= 0)].drop_duplicates(places)
-    return bases[[*TRAITS, "order"]].assign(
-        commit=bases["base"],
+    paired = table.loc[table["base"] != "", ["input_bytes", "paired", "base", "base_value", "level", "ratio"]]
+    paired = paired.assign(case=numbers.loc[paired.index], order=commits.index.get_indexer(pd.Index(paired["base"])))
+    places = ["case", "order"]
+    candidates = table["order"].isin(paired["order"])
+    known = pd.MultiIndex.from_arrays([numbers[candidates], table.loc[candidates, "order"]])
+    bases = paired[~pd.MultiIndex.from_frame(paired[places]).isin(known) & (paired["order"] >= 0)]
+    bases = bases.drop_duplicates(places)
+    return bases[["input_bytes", "paired", *places]].assign(
         value=bases["base_value"],
         level=bases["level"] / bases["ratio"],
         samples=pd.Series([()] * len(bases), index=bases.index, dtype=object),

@@ -34,7 +34,7 @@ class Finding:
     @property
     def word(self) -> str:
         """The verdict as it is shown."""
-        return ALREADY_BROKEN if self.set_aside else self.verdict or "skipped"
+        return word_for(self.verdict, self.set_aside)
 
     @property
     def fails(self) -> bool:
@@ -50,6 +50,11 @@ class Finding:
     def amount(self) -> str:
         """The two values as text."""
         return amount(self.before, self.after, self.unit, self.input_bytes)
+
+
+def word_for(verdict: Verdict | None, set_aside: bool) -> str:
+    """Return a verdict as it is shown."""
+    return ALREADY_BROKEN if set_aside else verdict or "skipped"
 
 
 def findings(run: Run) -> list[Finding]:

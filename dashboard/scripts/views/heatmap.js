@@ -7,47 +7,52 @@ const FULL_HEAT = 1.3;
 const LEAST_HEAT = 0.01;
 
 async function heatMapView({ state }, machine) {
-  const [commits, steps] = await Promise.all([loadRows(machine.commits), loadRows(machine.steps)]);
+  const [commits, steps] = await Promise.all([loadRows(machine.commits), load(machine.steps)]);
   const span = HEAT_SPANS.find((size) => size === Number(state.commits)) ?? HEAT_SPANS[0];
   const shown = state.show === "level" ? "level" : "change";
   const to = positionOf(commits, state.to, commits.length - 1);
+  state.to = lastingHash(commits[to].hash);
   const from = Math.max(0, to - span + 1);
   const positions = Array.from({ length: to - from + 1 }, (_, offset) => from + offset);
   const cell = await loadCells(machine, positions);
-  const stepPlaces = new Set(steps.map((step) => `${step.at} ${step.name}`));
+  const stepPlaces = new Map(steps.map((step) => [`${step.at} ${step.name}`, step]));
   const ratioOf = (row) => (shown === "level" ? row?.level : row?.move);
+  // Where not every case fits, those with a step here come first, the largest at the top.
+  const crowded = machine.cases.length > ROWS_AT_FIRST;
+  const largest = new Map(steps.filter(({ at }) => at >= from && at <= to).sort((a, b) => sizeOf(a) - sizeOf(b)).map((step) => [step.name, sizeOf(step)]));
+  const cases = crowded ? machine.cases.toSorted((a, b) => (largest.get(b.name) ?? 0) - (largest.get(a.name) ?? 0)) : machine.cases;
 
   const columnHead = (position) => {
     const commit = commits[position];
-    const title = [shortHash(commit.hash), commit.subject, day(commit.date)].filter(Boolean).join(" · ");
+    const title = [shortHash(commit.hash), ...commit.tags, commit.subject, day(commit.date)].filter(Boolean).join(" · ");
     return h("th", { scope: "col" }, h("a", { href: compareAddress(commits[position - 1], commit), title, tabindex: -1 }, shortHash(commit.hash)));
   };
-  const line = ({ item, index }) => h("tr",
-    h("th", { scope: "row", title: item.name }, h("a.case", { href: caseAddress(item.name), tabindex: -1 }, h("bdi", nameInGroup(item)))),
-    positions.map((at) => heatCell(item, commits[at], cell(index, at), ratioOf(cell(index, at)), stepPlaces.has(`${at} ${item.name}`))),
+  const line = (item) => h("tr",
+    h("th", { scope: "row", title: item.name }, h("a.case", { href: caseAddress(item.name), tabindex: -1 }, caseName(crowded ? item.name : nameInGroup(item)))),
+    positions.map((at) => heatCell(item, commits[at], cell(item.index, at), ratioOf(cell(item.index, at)), stepPlaces.get(`${at} ${item.name}`))),
   );
   const group = ([name, members]) => h("tbody", name && h("tr.group", h("th", { scope: "rowgroup", title: name }, name)), members.map(line));
   const table = (members) => {
     const scroller = h("div.card.scroller", { tabindex: -1 }, h("table.heat", { onkeydown: moveInGrid },
-      h("thead", h("tr", h("td"), positions.map(columnHead))), [...Map.groupBy(members, ({ item }) => item.group)].map(group),
+      h("thead", h("tr", h("td"), positions.map(columnHead))), [...Map.groupBy(members, (item) => !crowded && item.group)].map(group),
     ));
     scroller.querySelector("tbody a").tabIndex = 0;
     requestAnimationFrame(() => (scroller.scrollLeft = scroller.scrollWidth));
     return scroller;
   };
-  const list = searchable(machine.cases.map((item, index) => ({ item, index })), ({ item }) => item.name, table);
-  const records = () => list.found().flatMap(({ item, index }) => positions.filter((at) => cell(index, at)).map((at) => {
-    const { value, move, level, failure } = cell(index, at);
-    return { case: item.name, commit: commits[at].hash, subject: commits[at].subject, value, unit: item.unit, change: move, level, failure };
+  const list = searchable(cases, (item) => item.name, (found) => paged(found, table));
+  const records = () => list.found().flatMap((item) => positions.filter((at) => cell(item.index, at)).map((at) => {
+    const { value, move, level, failure, change } = cell(item.index, at);
+    return [item.name, commits[at].hash, commits[at].subject, value, item.unit, move, level, failure, change];
   }));
 
-  const turn = (id, label, shape, end, possible) => h("button", {
-    id, "aria-label": label, title: label, "aria-disabled": String(!possible),
-    onclick: () => possible && navigate({ to: end < commits.length - 1 && lastingHash(commits[end].hash) }),
-  }, icon(shape));
+  const turn = (id, label, shape, end, possible) =>
+    iconButton(id, label, shape, () => navigate({ to: lastingHash((commits[end] ?? commits.at(-1)).hash) }), possible);
   const basis = shown === "level" ? "Per cent against each case’s reference, or its first result" : "Per cent change from the result before";
   return [
-    heading("h1", "Heat map", dotted(basis, `${day(commits[from].date)} to ${day(commits[to].date)}`), list.box, csvButton("heat-map", records)),
+    heading("h1", "Heat map", dotted(basis, `${day(commits[from].date)} to ${day(commits[to].date)}`, crowded && "largest steps first"),
+      list.box, csvButton("heat-map", "case commit subject value unit change level failure break", records),
+    ),
     h("div.toolbar",
       choice("Measure", [["change", "Change"], ["level", "Level"]], shown, (value) => navigate({ show: value === "level" && value })),
       h("div.tools",
@@ -65,17 +70,17 @@ async function heatMapView({ state }, machine) {
   ];
 }
 
-function heatCell(item, commit, row, ratio, isStep) {
+function heatCell(item, commit, row, ratio, step) {
   if (!row) return h("td");
   const size = ratio > 0 ? Math.abs(Math.log(ratio)) : 0;
   const standsOut = size > Math.max(2 * (item.noise ?? 0), LEAST_HEAT);
   const worse = isWorse(ratio, item.higher_is_better);
-  const classes = [row.failure && "failed", standsOut && (worse ? "bad" : "good"), isStep && "step", row.change && "break"];
+  const classes = [row.failure && "failed", standsOut && (worse ? "bad" : "good"), step && "step", row.change && "break"];
   const words = [
     `${item.name} at ${shortHash(commit.hash)}: ${row.failure ? "failed" : percent(ratio) || quantity(row.value, item.unit)}`,
-    standsOut && (worse ? "worse" : "better"), isStep && "a step", row.change && `break: ${row.change}`,
+    standsOut && (worse ? "worse" : "better"), step && `a step ${h("span", originLine(step.origin)).textContent}`, row.change && `break: ${row.change}`,
   ];
-  const number = () => (ratio >= 2 ? `${ratio.toFixed(0)}×` : signed((ratio - 1) * 100, 0));
+  const number = () => (ratio >= 1.995 ? `${ratio.toFixed(ratio < 9.95 ? 1 : 0)}×` : signed(Math.max(-99, (ratio - 1) * 100), 0));
   const title = words.filter(Boolean).join(", ");
   return h("td", h("a.swatch", {
     href: caseAddress(item.name, commit), tabindex: -1, title, "aria-label": title, class: classes.filter(Boolean).join(" "),

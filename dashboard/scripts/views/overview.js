@@ -3,113 +3,112 @@
 
 const CHANGES_AT_FIRST = 8;
 
-function overviewView(route, machine) {
-  const cases = searchable(machine.cases, (item) => item.name, (items) => caseTable(items, machine));
-  const records = () => cases.found().map((item) => ({
-    case: item.name, commit: item.commit, value: item.value, unit: item.unit,
-    mb_per_s: megabytesPerSecond(item.value, item.input_bytes), level: item.level, noise: item.noise,
-    verdict: item.verdict, failed: item.failed,
-  }));
+function overviewView({ state }, machine) {
+  const crowded = machine.cases.length > ROWS_AT_FIRST;
+  const worstFirst = crowded && state.sort === "worst";
+  const harm = (item) => (item.behind || !item.level ? 0 : item.higher_is_better ? 1 / item.level : item.level);
+  const items = worstFirst ? machine.cases.toSorted((a, b) => harm(b) - harm(a)).map((item) => ({ ...item, group: "" })) : machine.cases;
+  const cases = searchable(items, (item) => item.name, (found) => paged(found, (shown) => caseTable(shown, machine)));
+  const records = () => cases.found().map((item) => [
+    item.name, item.commit, item.value, item.unit, megabytesPerSecond(item.value, item.unit, item.input_bytes),
+    item.level, item.noise, item.verdict, item.failed, item.behind,
+  ]);
   return [
-    statusCard(machine),
-    whatChanged(machine),
-    machine.cases.length && h("section", heading("h2", "All cases", machine.description, cases.box, csvButton(`cases-${machine.name}`, records)), cases.results),
+    statusCard(machine.status, machine),
+    whatChanged(machine.status, machine),
+    suiteCard(machine.suite_trend),
+    machine.cases.length && h("section",
+      heading("h2", "All cases", dotted(counted(machine.cases.length, "case"), machine.description),
+        crowded && choice("Order", [["name", "By name"], ["worst", "Worst first"]], worstFirst ? "worst" : "name", (sort) => navigate({ sort: sort === "worst" && sort })),
+        cases.box, csvButton(`cases-${machine.name}`, "case commit value unit mb_per_s level noise verdict failed outdated", records),
+      ),
+      cases.results,
+    ),
   ];
 }
 
-function statusCard({ status, runs }) {
+/** A run's answer. With `machine`, it is the answer for the main line, and stands beside the other runs. */
+function statusCard(status, machine) {
   // Only the reader's clock can tell that a page has stopped being rebuilt.
-  const stale = Date.now() > new Date(status.stale_at);
+  const stale = machine && Date.now() > new Date(machine.stale_at);
   const word = stale ? "stale" : status.outcome;
   const [tone, shape] = LOOKS[word];
-  const when = h("time", { datetime: status.at, title: moment(status.at) }, ago(status.at));
+  const runs = machine?.recent_runs ?? [];
   const nightly = status.kind !== "nightly" && runs.findLast((run) => run.kind === "nightly");
+  const later = machine?.last_run && new Date(machine.last_run.at) > new Date(status.at) && machine.last_run;
+  const standing = machine?.standing && h("a", { href: address("steps") }, `${counted(machine.standing, "regression")} still standing`);
   return h(`section.card.status.${tone}`, { id: "status" },
     h("div.answer",
       h("span.seal", icon(shape)),
       h("div",
         h("h1", capitalized(word)),
-        stale && h("p.summary", `The newest run was ${ago(status.at)}`, status.kind && [". Its verdict: ", badge(status.outcome)]),
+        stale && h("p.summary", `${later ? "The run that stands" : "The newest run"} was ${ago(status.at)}`, status.kind && [". Its verdict: ", badge(status.outcome)]),
         h(stale ? "p.muted" : "p.summary", status.summary),
+        status.reason && h("p.muted", `This run is not on the main line (${status.reason}).`),
         status.notes.map((note) => h("p.muted", note)),
-        h("p.counts", status.counts.map(([verdict, count]) => badge(verdict, `${count} ${verdict}`))),
+        h("p.counts", status.counts.map(([verdict, count]) => badge(verdict, `${count} ${verdict}`)), standing),
       ),
       runs.length > 1 && runStrip(runs),
     ),
     facts(
-      [status.kind ? `${capitalized(status.kind)} run` : "Measured", when],
+      [status.kind ? `${capitalized(status.kind)} run` : "Measured", timeAgo(status.at)],
       ["Head", commitLine(status.head)],
       [status.kind === "nightly" ? "Baseline" : "Base", status.base && commitLine(status.base)],
-      ["Last nightly", nightly && [badge(nightly.outcome), " ", ago(nightly.at)]],
+      ["Last nightly", nightly && runLink(nightly)],
+      [`Later ${later?.kind}`, later && runLink(later)],
     ),
   );
+}
+
+function timeAgo(date) {
+  return h("time", { datetime: date, title: moment(date) }, ago(date));
+}
+
+function runLink(run) {
+  return [badge(run.outcome), " ", h("a", { href: runAddress(run) }, run.reason || ago(run.at))];
 }
 
 function runStrip(runs) {
   const mark = (run) => {
     const [tone, shape] = LOOKS[run.outcome];
-    const label = `${moment(run.at)}: ${run.outcome}${run.cause && `. ${run.cause}`}`;
-    const href = run.comparable && compareAddress({ hash: run.base }, { hash: run.head });
-    // The Compare view reaches the same places by keyboard, without a tab stop for each night.
-    return h(`a.${tone}`, { href, title: label, "aria-label": label, role: !href && "img", tabindex: href && -1 }, run.outcome !== "pass" && icon(shape));
+    const label = `${moment(run.at)}: ${run.outcome}. ${run.summary}`;
+    // The Runs view reaches the same places by keyboard, without a tab stop for each night.
+    return h(`a.${tone}`, { href: runAddress(run), title: label, "aria-label": label, tabindex: -1 }, run.outcome !== "pass" && icon(shape));
   };
   return h("figure.runs", h("div", runs.map(mark)), h("figcaption", h("span", `Last ${runs.length} runs`), h("span", "newest")));
 }
 
-function whatChanged({ status, changes }) {
+function whatChanged(status, machine) {
+  const { changes, base, head } = status;
+  const compare = base && base.hash !== head.hash && status.counts.length && h("a.button", { href: compareAddress(base, head, status.run) }, "Compare");
   if (!changes.length) return null;
-  const all = currentRoute().state.changes === "all" || changes.length <= CHANGES_AT_FIRST + 1;
   // Slow decay shows only against the reference, so each case is run again against the commit that failed it.
-  const failing = Map.groupBy(changes.filter((change) => change.fails), (change) => (change.reference ?? status.base)?.hash);
+  const failing = Map.groupBy(changes.filter((change) => change.fails), (change) => (change.reference ?? base)?.hash);
   const command = ([hash, members]) =>
-    commandLine(gateCommand(hash && { hash }, status.head, members.length > CHANGES_AT_FIRST ? [] : members.map(({ name }) => name)));
-  const compare = status.comparable && h("a.button", { href: compareAddress(status.base, status.head) }, "Compare");
+    commandLine(gateCommand(hash && { hash }, head, members.length > CHANGES_AT_FIRST ? [] : members.map(({ name }) => name)));
+  const charted = new Set(status.reason ? [] : machine.cases.map(({ name }) => name));
+  const list = (shown) => h("ul.changes", shown.map((change) => changeRow(change, charted.has(change.name))));
   return h("section", { id: "changes" },
     heading("h2", "What changed", !status.kind && "Failures at the newest commit, and the latest steps", compare),
-    h("div.card",
-      h("ul.changes", changes.slice(0, all ? undefined : CHANGES_AT_FIRST).map((change) => changeRow(change, status))),
-      !all && h("a.more", { href: addressWith({ changes: "all" }) }, `Show all ${changes.length}`),
-      [...failing].map(command),
-    ),
+    h("div.card", paged(changes, list, "changes", CHANGES_AT_FIRST), [...failing].map(command)),
   );
 }
 
-function changeRow(change, status) {
-  const text = (value) => throughput(value, change.input_bytes) || quantity(value, change.unit);
-  const tone = change.verdict ? LOOKS[change.verdict][0] : change.worse ? "bad" : "good";
-  return h("li.row",
-    change.verdict ? badge(change.verdict) : stepBadge({ ...change, cause: change.blame }),
-    h("div.what",
-      changeTitle(change),
-      h("p.muted", dotted(origin(change, status), STEP_CAUSES[change.blame], change.reference && ["against its reference ", hashLink(change.reference)])),
-      change.cause && h("p.cause", change.cause),
+function suiteCard({ levels, first, cases }) {
+  return levels.length > 1 && h("section.card.suite", { id: "suite" },
+    h("div",
+      h("h2", h("a.case", { href: address("suite") }, "Whole suite"), " ", percent(levels.at(-1))),
+      h("p.muted", `Geometric mean of ${counted(cases, "case")}, against `, hashLink(first), ` of ${day(first.date)}. Higher is worse.`),
     ),
-    h("div.values.number", [change.before, change.after].filter((value) => value != null).map(text).join(" → ")),
-    h("div.size.number", change.ratio && [
-      h(`b.${tone}`, percent(change.ratio)), h("span.muted", ` ${change.measure || measureOf(change.unit)}`),
-      h("p.muted", interval(change.low, change.high)),
-    ]),
+    h("a", { href: address("suite"), "aria-label": "Chart of the whole suite" }, sparkline({ trend: levels, trend_failures: [] }, 640, 64)),
   );
-}
-
-function changeTitle({ name, verdict, since, has_history }) {
-  if (has_history) return caseLink(name, verdict ? null : since[0]);
-  return verdict ? h("b", caseName(name)) : h("a.case", { href: address("steps", { q: lastingHash(since[0].hash) }) }, name);
-}
-
-/** The commit that brought a change, or the narrowest range known to hold it. */
-function origin({ since, reference, verdict }, { base, head }) {
-  if (since.length === 1) return ["since ", commitLine(since[0])];
-  if (since.length) return [`since one of ${since.length} commits, `, hashLink(since[0]), " to ", hashLink(since.at(-1))];
-  if (!base || reference || !["regressed", "improved", "output changed"].includes(verdict)) return null;
-  return ["between ", hashLink(base), " and ", hashLink(head)];
 }
 
 function caseTable(items, machine) {
-  const hasThroughput = machine.cases.some((item) => item.input_bytes);
+  const hasThroughput = machine.cases.some((item) => throughput(item.value, item.unit, item.input_bytes));
   const hasReference = machine.cases.some((item) => item.reference);
   const hasNoise = machine.cases.some((item) => item.noise != null);
-  const row = (item) => h("tr",
+  const row = (item) => h(item.behind ? "tr.behind" : "tr",
     h("th", { scope: "row" },
       caseLink(item.name, null, nameInGroup(item)), " ",
       !["", "unchanged"].includes(item.verdict) && !item.failed && badge(item.verdict),
@@ -117,12 +116,12 @@ function caseTable(items, machine) {
     ),
     h("td.trend", sparkline(item)),
     h("td.number", item.failed ? badge("failed") : quantity(item.value, item.unit)),
-    hasThroughput && h("td.number.wide", throughput(item.value, item.input_bytes)),
-    h("td.number.level", percent(item.level)),
+    hasThroughput && h("td.number.wide", throughput(item.value, item.unit, item.input_bytes)),
+    h("td.number.level", percent(item.level), hasReference && !item.reference && item.level && h("span.muted", " vs first")),
     hasNoise && h("td.number.wide.muted", noiseText(item.noise)),
   );
   const header = h("tr",
-    h("th", "Case"), h("th.trend", "Trend"), h("th.number", "Latest"), hasThroughput && h("th.number.wide", "Throughput"),
+    h("th", "Case"), h("th.trend", "Trend"), h("th.number", machine.cases.every((item) => item.behind) ? "Last measured" : "Latest"), hasThroughput && h("th.number.wide", "Throughput"),
     h("th.number.level", hasReference ? "vs reference" : "vs first"), hasNoise && h("th.number.wide", "Noise"),
   );
   const group = ([name, members]) => h("tbody",
@@ -131,8 +130,8 @@ function caseTable(items, machine) {
   return h("div.card", h("table.cases", h("thead", header), [...Map.groupBy(items, (item) => item.group)].map(group)));
 }
 
-function sparkline({ trend, trend_failures }) {
-  const [width, height, inset] = [160, 26, 4];
+function sparkline({ trend, trend_failures }, width = 160, height = 26) {
+  const inset = 4;
   const known = trend.filter((level) => level != null);
   const [least, most] = [Math.min(...known), Math.max(...known)];
   // At least a tenth of the level from bottom to top, so that a steady case looks steady.

@@ -7,9 +7,12 @@ async function peersView({ state }) {
   }
   const entry = SITE.races.find(({ id }) => id === (state.race ?? SITE.races[0].id));
   if (!entry) throw new Error(`There is no race “${state.race}”.`);
+  state.race = entry.id;
   const race = await load(entry.file);
   const ranked = race.standings.filter(({ lead }) => lead);
-  const losses = ranked.filter(({ lead }) => lead.ratio < 1);
+  const losses = race.standings.filter(({ is_loss }) => is_loss);
+  const contested = race.standings.filter(({ rival }) => rival);
+  const wrong = race.standings.filter(({ ours }) => ours?.value == null);
   const reach = Math.min(16, Math.max(2.5, ...ranked.map(({ lead }) => Math.max(lead.ratio, 1 / lead.ratio))));
 
   const shown = state.show === "losses" && losses.length ? "losses" : "all";
@@ -19,35 +22,34 @@ async function peersView({ state }) {
   );
   const table = (standings) => h("div.card.race", header, standings.map((standing) => standingRow(standing, reach)));
   const list = searchable(shown === "losses" ? losses : race.standings, ({ name }) => name, table, "Search workloads");
-  const records = () => list.found().flatMap(({ name, unit, input_bytes, lead, ours, entries }) => entries.map((entrant) => ({
-    workload: name, library: entrant.name, version: entrant.version, value: entrant.value, unit,
-    mb_per_s: unit === "seconds" ? megabytesPerSecond(entrant.value, input_bytes) : null, status: entrant.status, note: entrant.note,
-    ratio_to_fastest_peer: entrant.name === ours?.name ? lead?.ratio : null,
-  })));
+  const records = () => list.found().flatMap(({ name, unit, input_bytes, lead, ours, entries }) => entries.map((entrant) => [
+    name, entrant.name, entrant.version, entrant.value, unit, megabytesPerSecond(entrant.value, unit, input_bytes), entrant.status, entrant.note,
+    entrant.name === ours?.name ? lead?.ratio : null,
+  ]));
   const races = SITE.races.map(({ id, at, machine }) => [id, `${moment(at)} · ${machine}`]);
   return [
     heading("h1", "Peers", dotted(commitLine(race.head), race.description), picker("race", "Race", races, entry.id, (id) => navigate({ race: id }))),
     h("section",
-      heading("h2", `tokcore leads on ${ranked.length - losses.length} of ${counted(ranked.length, "ranked workload")}`,
+      heading("h2", `tokcore leads on ${contested.filter(({ is_loss }) => !is_loss).length} of ${counted(contested.length, "ranked workload")}`,
         "Its speed over that of the fastest peer with the right output",
         losses.length && choice("Workloads", [["all", "All"], ["losses", `Losses (${losses.length})`]], shown, (value) => navigate({ show: value === "losses" && value })),
-        list.box, csvButton("peers", records),
+        list.box, csvButton("peers", "workload library version value unit mb_per_s status note ratio_to_fastest_peer", records),
       ),
+      wrong.length && notice("bad", "alert", h("p", { id: "wrong" }, "tokcore did not give the right output on ", wrong.map(({ name }) => name).join(", "), ".")),
       list.results,
     ),
   ];
 }
 
-function standingRow({ name, unit, input_bytes, lead, ours, rival, entries }, reach) {
-  const result = (entrant) => (unit === "seconds" && throughput(entrant?.value, input_bytes)) || quantity(entrant?.value, unit);
+function standingRow({ name, unit, input_bytes, lead, ours, rival, entries, is_loss: lost }, reach) {
+  const result = (entrant) => throughput(entrant?.value, unit, input_bytes) || quantity(entrant?.value, unit);
   const times = (ratio) => `${ratio.toFixed(ratio < 10 ? 2 : 1)}×`;
-  const lost = lead?.ratio < 1;
   const summary = [
     h("span.name", caseName(name)),
     h("span.number.wide", result(ours) || h("span.bad", ours?.status)),
     h("span.rival", rival ? [rival.name, " ", h("span.muted", result(rival))] : h("span.muted", "none")),
     h(lost ? "span.gauge.bad" : "span.gauge.accent", { "aria-hidden": "true" }, lead && spanOnScale("i.bar", 1, lead.ratio, reach)),
-    lead ? h(lost ? "b.number.bad" : "b.number", lost && icon("down"), times(lead.ratio)) : h("span.number.muted", "unranked"),
+    lead ? h(lost ? "b.number.bad" : "b.number", lost && icon("down"), times(lead.ratio)) : lost ? h("b.number.bad", ours?.status ?? "absent") : h("span.number.muted", "unranked"),
   ];
   const line = (entrant) => h(entrant.name === ours?.name ? "li.ours" : "li",
     h("span", entrant.name, " ", h("span.muted", entrant.version)),

@@ -1,60 +1,81 @@
-// Lasting changes of level, grouped by the commit at which they begin.
+// Lasting changes of level: the regressions that still stand, then all of them by the commit at which they begin.
 "use strict";
 
-const COMMITS_AT_FIRST = 40;
+const STANDING_AT_FIRST = 10;
+const COMMITS_AT_FIRST = 20;
 const CASES_AT_FIRST = 6;
+const STEP_COLUMNS = "case commit date subject ratio worse cause common break before after unit previous first_suspect commits measured standing accepted";
 
 async function stepsView({ state }, machine) {
-  const [commits, all] = await Promise.all([loadRows(machine.commits), loadRows(machine.steps)]);
-  const remark = "Lasting changes of level, under the first commit at the new one";
-  if (!all.length) return [heading("h1", "Steps", remark), h("p.card.nothing", `No lasting change in ${counted(commits.length, "commit")}.`)];
+  const all = await load(machine.steps);
+  const remark = "Lasting changes of level, each with the commit or the range that brought it";
+  if (!all.length) {
+    const commits = await loadRows(machine.commits);
+    return [heading("h1", "Steps", remark), h("p.card.nothing", `No lasting change in ${counted(commits.length, "commit")}.`)];
+  }
 
   const shown = ["worse", "better"].includes(state.show) ? state.show : "all";
-  const steps = all.filter((step) => shown === "all" || step.worse === (shown === "worse"));
-  const cards = (found) => {
-    const groups = [...Map.groupBy(found, (step) => step.at)].sort(([a], [b]) => b - a);
-    const limit = Number(state.commits) || COMMITS_AT_FIRST;
-    return [
-      groups.slice(0, limit).map(([position, members]) => stepCard(commits, position, members)),
-      groups.length > limit && h("button", { id: "more", onclick: () => navigate({ commits: limit * 2 }) }, `Show more of ${counted(groups.length, "commit")}`),
-    ];
+  const steps = all.filter((step) => (shown === "all" || step.word === shown) && passesFilters(step, state));
+  const list = searchable(steps, stepText, stepLists, "Search cases and commits");
+  const records = () => list.found().map(({ origin, ...step }) => [
+    step.name, origin.last.hash, origin.last.date, origin.last.subject, step.ratio, step.word === "worse", step.blame, step.common, step.break,
+    step.before, step.after, step.unit, step.previous, origin.first?.hash, origin.count, step.commit, step.standing, step.accepted,
+  ]);
+  const field = (key, label, attributes, after) => {
+    const onchange = ({ target }) => target.checkValidity() && navigate({ [key]: target.value });
+    return h("label", label, h("input", { id: key, value: state[key], ...attributes, onchange }), after);
   };
-  const textOf = (step) => `${step.name} ${commits[step.at].hash} ${commits[step.at].subject}`;
-  const list = steps.length ? searchable(steps, textOf, cards, "Search cases and commits") : null;
-  const records = () => list.found().map(({ name, at, ratio, worse, cause, common, change }) => ({
-    case: name, commit: commits[at].hash, date: commits[at].date, subject: commits[at].subject, ratio, worse, cause, common, break: change,
-  }));
-  const kinds = [["all", "All"], ["worse", "Worse"], ["better", "Better"]];
+  // While a year is being typed, the date is earlier than this and does not count.
+  const date = { type: "date", min: "1970-01-01" };
   return [
-    heading("h1", "Steps", remark,
-      choice("Direction", kinds, shown, (value) => navigate({ show: value !== "all" && value })),
-      list?.box, list && csvButton("steps", records),
+    heading("h1", "Steps", remark, list.box, csvButton("steps", STEP_COLUMNS, records)),
+    h("div.toolbar.filters",
+      choice("Direction", [["all", "All"], ["worse", "Worse"], ["better", "Better"]], shown, (value) => navigate({ show: value !== "all" && value })),
+      field("min", "At least", { type: "number", min: 0, step: "any" }, "%"),
+      field("since", "From", date),
+      field("until", "To", date),
+      state.step && h("a", { href: addressWith({ step: null }) }, "One entry of the feed is shown. Show all steps"),
     ),
-    list?.results ?? h("p.card.nothing", `No step for the ${shown}.`),
+    steps.length ? list.results : h("p.card.nothing", { role: "status" }, "No step passes these filters."),
   ];
 }
 
-function stepCard(commits, position, steps) {
-  const commit = commits[position];
-  const previous = commits[Math.min(...steps.map((step) => step.previous))];
-  const sorted = steps.toSorted((a, b) => Math.abs(Math.log(b.ratio)) - Math.abs(Math.log(a.ratio)));
-  const line = (step) => h("li.row",
-    stepBadge(step),
-    h("div.what",
-      caseLink(step.name, commit),
-      step.culprit && step.culprit !== commit.hash && h("p.muted", "bisected to ", commitLine({ hash: step.culprit, subject: step.culprit_subject })),
+function passesFilters(step, { min, since, until, step: key }) {
+  const date = step.origin.last.date?.slice(0, 10);
+  const tooSmall = step.ratio != null && Math.abs(step.ratio - 1) * 100 < Number(min) - 1e-9;
+  return !(tooSmall || date < since || date > until) && step.key.startsWith(key ?? "");
+}
+
+function stepText({ name, commit, origin: { first, last } }) {
+  return [name, commit, ...[first, last].flatMap((end) => [end?.hash, end?.subject, end?.tags])].join(" ");
+}
+
+/** `steps` come ranked: those that still stand first, and the largest first. */
+function stepLists(steps) {
+  // Cases that moved together are one line, unless a filter has left only some of them.
+  const standing = [...Map.groupBy(steps, (step) => step.event).values()]
+    .flatMap((event) => (event[0].standing && event[0].together?.cases === event.length ? [event[0].together] : event.filter((step) => step.standing)));
+  const placeOf = ({ origin: { first, after, last } }) => [first?.hash, after?.hash, last.hash].join();
+  const groups = [...Map.groupBy(steps, placeOf).values()].sort(([a], [b]) => b.order - a.order);
+  const list = (shown) => h("ul.changes", shown.map((step) => changeRow(step)));
+  return h("div.sections",
+    standing.length && h("section", { id: "standing" },
+      heading("h2", `${counted(standing.length, "regression")} still standing`, "Neither undone since nor accepted, largest first"),
+      h("div.card", paged(standing, list, "standing", STANDING_AT_FIRST)),
     ),
-    h("span.muted.why", STEP_CAUSES[step.cause]),
-    h(`b.number.${stepTone(step)}`, percent(step.ratio)),
+    h("section", heading("h2", `${counted(steps.length, "step")} by commit`, "Newest first"), paged(groups, (shown) => shown.map(stepCard), "commits", COMMITS_AT_FIRST)),
   );
-  const first = sorted.length > CASES_AT_FIRST + 1 ? CASES_AT_FIRST : sorted.length;
+}
+
+function stepCard(steps) {
+  const sorted = steps.toSorted((a, b) => sizeOf(b) - sizeOf(a));
+  const [{ origin, previous, commit, run }] = sorted;
   const together = steps.filter((step) => step.common).length;
-  const breaks = new Set(steps.map((step) => step.change).filter(Boolean));
+  const list = (shown) => h("ul.changes", shown.map((step) => changeRow(step, true, false)));
   return h("section.card.steps",
-    heading("h2", commitLine(commit), dotted(day(commit.date), ["after ", hashLink(previous)], together > 1 && `${together} cases moved together`, ...breaks),
-      h("a.button", { href: compareAddress(previous, commit) }, "Compare"),
+    heading("h2", originLine(origin, ""), dotted(day(origin.last.date), together > 1 && `${together} cases moved together`),
+      h("a.button", { href: compareAddress({ hash: previous }, { hash: commit }, run) }, "Compare"),
     ),
-    h("ul", sorted.slice(0, first).map(line)),
-    sorted.length > first && expandable(lastingHash(commit.hash), `${sorted.length - first} more`, () => h("ul", sorted.slice(first).map(line))),
+    paged(sorted, list, `cases-${shortHash(origin.last.hash)}`, CASES_AT_FIRST),
   );
 }

@@ -1,0 +1,100 @@
+"""Findings and steps in the one shape in which the page lists them. Nothing is worked out again here."""
+
+import math
+from dataclasses import dataclass, replace
+
+from tokwatch.dashboard.commits import Commits
+from tokwatch.judge import FAILING
+from tokwatch.records import Commit, Run, Verdict
+from tokwatch.report.findings import Finding, amount
+from tokwatch.steps import Step
+from tokwatch.steps.report import event_name, typical
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The commit that brought a change, or the narrowest range known to hold it."""
+
+    last: Commit
+    count: int | None = 1  # None where the range's length is unknown.
+    first: Commit | None = None  # Of the suspects that bisection left.
+    after: Commit | None = None  # Otherwise the range begins after this commit.
+
+
+@dataclass(frozen=True)
+class Change:
+    """One line of a list of changes."""
+
+    name: str
+    word: str  # A verdict, or "failed"; for a step, "worse" or "better".
+    commit: str  # Where it was measured.
+    unit: str = ""
+    amount: str = ""
+    ratio: float | None = None
+    low: float | None = None
+    high: float | None = None
+    measure: str = ""
+    cause: str = ""
+    origin: Origin | None = None
+    reference: Commit | None = None  # Where that, and not the base, decided.
+    accepted: str = ""
+    fails: bool = False  # It is why its run did not pass.
+    blame: str = ""  # A step's cause.
+    undone: bool = False
+    cases: int = 1  # How many took a step together.
+
+
+def change_of_finding(finding: Finding, run: Run) -> Change:
+    """Return what a run found for one case."""
+    origin, since, estimate = None, finding.since, finding.estimate
+    if since:
+        origin = Origin(since[-1], len(since), first=since[0])
+    elif finding.verdict in (*FAILING, Verdict.IMPROVED):
+        origin = Origin(run.head, None, after=finding.base)
+    return Change(
+        finding.name,
+        finding.word,
+        run.head.hash,
+        finding.unit,
+        finding.amount,
+        ratio=estimate.ratio if estimate else None,
+        low=estimate.low if estimate else None,
+        high=estimate.high if estimate else None,
+        measure=finding.measure,
+        cause=finding.cause,
+        origin=origin,
+        reference=finding.base if finding.by_reference else None,
+        accepted=finding.accept.reason if finding.accept else "",
+        fails=finding.fails,
+    )
+
+
+def change_of_step(step: Step, commits: Commits) -> Change:
+    """Return a step of one case."""
+    if step.commits == 1:
+        origin = Origin(commits[step.blamed])
+    elif step.suspects:
+        origin = Origin(commits[step.last], step.commits, first=commits[step.first])
+    else:
+        origin = Origin(commits[step.commit], step.commits, after=commits[step.previous])
+    return Change(
+        step.name,
+        "worse" if step.worse else "better",
+        step.commit,
+        step.unit,
+        "" if math.isnan(step.before) else amount(step.before, step.after, step.unit, step.input_bytes),
+        step.ratio,
+        step.low,
+        step.high,
+        origin=origin,
+        reference=commits[step.reference] if step.reference else None,
+        accepted=step.accepted,
+        blame=step.cause,
+        undone=step.worse and step.by_code and not step.standing and not step.accepted,
+    )
+
+
+def change_of_event(event: list[Step], commits: Commits) -> Change:
+    """Return a step that one case took, or that many took together, as `tokwatch steps` lists it."""
+    change = change_of_step(typical(event), commits)
+    return change if len(event) == 1 else replace(change, name=event_name(event), amount="", cases=len(event))

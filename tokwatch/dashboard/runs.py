@@ -1,0 +1,91 @@
+"""What the page shows of a run, taken from its record as the terminal's report is."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import PurePosixPath
+
+from tokwatch.dashboard.changes import Change, change_of_finding
+from tokwatch.dashboard.site import Site
+from tokwatch.history import History
+from tokwatch.records import Commit, Outcome, Run
+from tokwatch.report.findings import findings, values_of, word_for
+from tokwatch.report.rows import headline
+
+OUTCOME_WORDS = {Outcome.PASS: "pass", Outcome.FAIL: "regressed", Outcome.COULD_NOT_JUDGE: "could not judge"}
+
+
+@dataclass(frozen=True)
+class Status:
+    """How a run ended, and what changed in it."""
+
+    outcome: str
+    summary: str
+    at: datetime
+    head: Commit
+    changes: Sequence[Change]
+    base: Commit | None = None
+    kind: str = ""  # Empty where no run has judged the results.
+    run: str = ""
+    reason: str = ""  # Why the run is not on the main line.
+    notes: Sequence[str] = ()
+    counts: Sequence[tuple[str, int]] = ()
+
+
+def run_id(record: str) -> str:
+    """Return the name by which an address knows a record: the digest that ends its file's name."""
+    return PurePosixPath(record).stem.rpartition("-")[2]
+
+
+def status_of(run: Run, record: str, reason: str) -> Status:
+    """Return a judged run's answer."""
+    found = findings(run)
+    outcome, (_, sentence) = run.outcome or Outcome.COULD_NOT_JUDGE, headline(run)
+    selection = [f"Only the cases that match {run.selection} were run."] if run.selection else []
+    return Status(
+        OUTCOME_WORDS[outcome],
+        sentence.capitalize() if outcome is Outcome.PASS else sentence,
+        run.started,
+        run.head,
+        [change_of_finding(finding, run) for finding in found if finding.is_notable],
+        run.base,
+        run.kind,
+        run_id(record),
+        reason,
+        notes=[*run.notes, *selection],
+        counts=list(Counter(finding.word for finding in found if finding.verdict).items()),
+    )
+
+
+def write_runs(site: Site, history: History, machine: str) -> list[dict[str, object]]:
+    """Store each judged run of a machine, on the main line or not, and return a list of them, oldest first."""
+    runs = history.runs[(history.runs["machine"] == machine) & (history.runs["outcome"] != "")]
+    listed: list[dict[str, object]] = []
+    for record, reason in runs.sort_values("started_at", kind="stable")["reason"].items():
+        run = history.record(str(record))
+        status, comparisons = status_of(run, str(record), reason), _comparisons(run)
+        listed.append(
+            {
+                **{key: getattr(status, key) for key in ("run", "kind", "at", "outcome", "summary", "reason")},
+                "head": Commit(run.head.hash, run.head.subject),
+                "base": run.base and run.base.hash,
+                "bases": list(comparisons),
+                "file": site.add_data("run", {"status": status, "comparisons": comparisons}),
+            }
+        )
+    return listed
+
+
+def _comparisons(run: Run) -> dict[str, list[tuple[object, ...]]]:
+    """Return rows by the commit that head was timed against. `pairsOf` in dashboard/scripts/data.js names them."""
+    rows = defaultdict(list)
+    for case in run.cases:
+        for comparison in filter(None, (case.comparison, case.reference)):
+            before, estimate = values_of(case, comparison)
+            word = word_for(comparison.verdict, case.set_aside)
+            ratios = (estimate.ratio, estimate.low, estimate.high) if estimate else ()
+            rows[comparison.base].append(
+                (case.name, case.unit, case.input_bytes, word, comparison.cause, before, case.value, *ratios)
+            )
+    return rows
