@@ -11,7 +11,7 @@ from tokwatch.intervals import scores_of
 from tokwatch.judge import UNJUDGED, Policy, Scores, judge
 from tokwatch.measure.schedule import default_budget_s, schedule
 from tokwatch.records import Case, Instrument, Outcome, Run, Verdict
-from tokwatch.settings import Settings
+from tokwatch.rules import Rules
 
 WORK_SIZES = (0.02, 0.025, 0.03, 0.04, 0.05, 0.07, 0.10, 0.15, 0.25, 0.50, 1.0)
 WAIT_SIZES = (0.12, 0.15, 0.20, 0.25, 0.35, 0.50, 1.0)
@@ -50,7 +50,7 @@ class Calibration:
     cases: list[Sensitivity]
 
 
-def pools_of(runs: Iterable[Run], settings: Settings) -> list[Pool]:
+def pools_of(runs: Iterable[Run], rules: Rules) -> list[Pool]:
     recorded: dict[str, list[Case]] = defaultdict(list)
     for run in runs:
         for case in run.cases:
@@ -61,7 +61,8 @@ def pools_of(runs: Iterable[Run], settings: Settings) -> list[Pool]:
         comparisons = [case.comparison for case in cases if case.comparison]
         scores = scores_of(pair for comparison in comparisons for pair in comparison.pairs)
         pair_s = sum(comparison.elapsed_s for comparison in comparisons) / max(map(len, scores.values()))
-        policy = Policy(settings.thresholds_for(name), len(recorded), cases[-1].higher_is_better)
+        last = cases[-1]
+        policy = Policy(rules.thresholds_for(name, last.benchmark, last.params), len(recorded), last.higher_is_better)
         pools.append(Pool(name, scores, pair_s, policy))
     return pools
 
@@ -118,7 +119,7 @@ def _sensitivity(pool: Pool, budget_s: float, trials: int, rng: random.Random) -
 
 def calibrate(pools: Sequence[Pool], runs: int, rng: random.Random) -> Calibration:
     """Replay the whole suite `runs` times as it is, then each case alone with slowdowns added to its scores."""
-    budget_s = default_budget_s(len(pools))
+    budget_s = default_budget_s(pool.pair_s for pool in pools)
     outcomes: Counter[Outcome] = Counter()
     times_s, case_s = [], dict.fromkeys((pool.name for pool in pools), 0.0)
     for _ in range(runs):

@@ -1,15 +1,46 @@
 """Finding the commit that made a case fail, with the gate's own statistics."""
 
 import time
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from tokwatch.errors import TokwatchError
 from tokwatch.judge import FAILING
 from tokwatch.measure.lab import Lab, named
 from tokwatch.progress import say
-from tokwatch.records import Verdict
-from tokwatch.settings import Settings
+from tokwatch.records import Case, Verdict
+from tokwatch.rules import Rules
+
+
+def _has_stopped(case: Case) -> bool:
+    """Tell whether head crashes, times out or skips a case, unlike the commit that it is compared with."""
+    stopped = case.verdict in (Verdict.BROKEN, Verdict.REMOVED) and case.value is None
+    return stopped and case.deciding is not None and not case.deciding.already_broken
+
+
+def has_culprit(case: Case) -> bool:
+    """Tell whether some commit made a case worse, so that bisection can look for it."""
+    return case.verdict in FAILING or _has_stopped(case)
+
+
+def with_culprits(lab: Lab, cases: Sequence[Case], head: str, rules: Rules) -> list[Case]:
+    """Return the cases, each with its culprit or its suspects where there are any."""
+    groups = defaultdict(list)
+    for case in filter(has_culprit, cases):
+        # An edit that is not committed may be what stopped it, and no commit must be blamed for that.
+        if case.deciding and not (_has_stopped(case) and lab.suites.is_edited):
+            groups[case.deciding.base, _has_stopped(case)].append(case.name)
+    suspects: dict[str, list[str]] = {}
+    for (good, stopped), names in groups.items():
+        suspects |= Bisector(lab, rules, head, stopped).search(good, head, names)
+
+    def blamed(case: Case, commits: list[str]) -> Case:
+        return replace(case, culprit=commits[0]) if len(commits) == 1 else replace(case, suspects=tuple(commits))
+
+    return [blamed(case, suspects.get(case.name, [])) for case in cases]
 
 
 @dataclass(frozen=True)
@@ -17,7 +48,9 @@ class Bisector:
     """Each search returns a case's suspects, oldest first. A single suspect is the culprit."""
 
     lab: Lab
-    settings: Settings
+    rules: Rules
+    head: str
+    stopped: bool  # It looks for where cases stopped running, and not for where they got worse.
 
     def search(self, good: str, bad: str, names: Collection[str]) -> dict[str, list[str]]:
         """Search the commits after `good`, up to `bad`, for cases that are known to fail between the two."""
@@ -28,12 +61,16 @@ class Bisector:
         return found
 
     def _builds_between(self, good: str, bad: str) -> list[str]:
-        """Return `good`, then each later commit that changes the build."""
-        line, last_key = [good], self.lab.builder.key(good)
+        """Return `good`, then each later commit that changes the build. A change to the suite can stop a case too."""
+
+        def state(commit: str) -> object:
+            return self.lab.builder.key(commit), self.stopped and self.lab.suites.at(commit)
+
+        line, last = [good], state(good)
         for commit in self.lab.project.repo.main_line(f"{good}..{bad}"):
-            if (key := self.lab.builder.key(commit)) != last_key:
+            if (found := state(commit)) != last:
                 line.append(commit)
-                last_key = key
+                last = found
         return line
 
     def _fails(self, base: str, head: str, names: Collection[str]) -> dict[str, bool]:
@@ -41,10 +78,14 @@ class Bisector:
         if (self.lab.budget_s is not None and self.lab.budget_s <= 0) or time.monotonic() >= self.lab.deadline:
             return {}
         try:
-            cases = self.lab.compare(base, head, named(names), self.settings).cases
+            cases = self.lab.compare(base, head, named(names), self.rules, later=[self.head]).cases
         except TokwatchError as error:
             say(f"Stepping over {head[:8]}: {error}")
             return {}
+        if self.stopped:
+            cut_short = {case.name for case in cases if case.verdict is Verdict.INCONCLUSIVE and case.value is None}
+            stopped = {case.name for case in cases if _has_stopped(case)}
+            return {name: name in stopped for name in names if name not in cut_short}
         judged = (*FAILING, Verdict.UNCHANGED, Verdict.IMPROVED)
         return {case.name: case.verdict in FAILING for case in cases if case.verdict in judged}
 
@@ -69,6 +110,9 @@ class Bisector:
 
     def _conclude(self, line: list[str], good: int, bad: int, names: set[str]) -> dict[str, list[str]]:
         """Blame the last step only if it fails on its own. In a slow decay it merely crossed the threshold."""
+        if self.stopped:  # A crash may come and go, so it has to show again, at a commit.
+            fails = self._fails(line[good], line[bad], names) if bad else {}
+            return {name: line[good + 1 : bad + 1] if fails.get(name, True) else [] for name in names}
         fails = self._fails(line[good], line[bad], names) if good else dict.fromkeys(names, True)
         return {name: line[good + 1 if fails.get(name) else 1 : bad + 1] for name in names}
 

@@ -9,16 +9,17 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from tokwatch import machine, records
-from tokwatch.accepts import accepted_commits, read_accepts
-from tokwatch.culprits import Bisector
+from tokwatch.accepts import read_accepts
+from tokwatch.culprits import has_culprit, with_culprits
 from tokwatch.errors import TokwatchError
 from tokwatch.history.asv_export import export
-from tokwatch.judge import FAILING, outcome_of, overall_verdict
+from tokwatch.judge import outcome_of, overall_verdict
 from tokwatch.measure.lab import Lab, matching, named
-from tokwatch.notes import notes_on
+from tokwatch.notes import listing, notes_on
 from tokwatch.project import Project
 from tokwatch.records import Accept, Case, Comparison, Kind, Outcome, Run, Verdict
-from tokwatch.settings import Settings
+from tokwatch.references import Reference, next_reference, references_of
+from tokwatch.rules import Rules
 
 
 @dataclass(frozen=True)
@@ -62,11 +63,11 @@ def run_gate(lab: Lab, request: Request) -> Run:
 
 
 def find_culprits(lab: Lab, request: Request, run: Run) -> Run:
-    """Return the run with the culprit, or the suspects, of each case that failed. No verdict changes."""
-    if run.outcome is not Outcome.FAIL:
-        return run
+    """Return the run with the culprit, or the suspects, of each case that head made worse. No verdict changes."""
     started = time.monotonic()
-    cases = _with_culprits(lab, list(run.cases), request.head, _settings(lab.project, request))
+    if not any(map(has_culprit, run.cases)):
+        return run
+    cases = with_culprits(lab, run.cases, request.head, _rules(lab.project, request))
     blamed = {commit for case in cases for commit in (case.culprit, *case.suspects) if commit}
     added = sorted(blamed - {request.base, request.head, *(commit.hash for commit in run.commits)})
     return replace(
@@ -77,8 +78,8 @@ def find_culprits(lab: Lab, request: Request, run: Run) -> Run:
     )
 
 
-def _settings(project: Project, request: Request) -> Settings:
-    return project.settings_at(request.base) if request.base_thresholds else project.settings
+def _rules(project: Project, request: Request) -> Rules:
+    return Rules.of(project, request.base if request.base_thresholds else None)
 
 
 def save(project: Project, run: Run) -> None:
@@ -88,91 +89,94 @@ def save(project: Project, run: Run) -> None:
 
 
 def _judged(lab: Lab, request: Request, run: Run) -> Run:
-    project, repo, base, head = lab.project, lab.project.repo, request.base, request.head
-    settings = _settings(project, request)
+    project, base, head = lab.project, request.base, request.head
+    rules, is_backfill = _rules(project, request), request.kind == "backfill"
     # History shows what happened, accepted or not.
-    accepts = [] if request.kind == "backfill" else read_accepts(project)
-    notes = [] if request.kind == "backfill" else notes_on(project, base, head, request.base_thresholds, accepts)
+    accepts = [] if is_backfill else read_accepts(project)
+    notes = [] if is_backfill else notes_on(project, base, head, request.base_thresholds, accepts)
 
-    references = dict(request.references)
-    accepted: dict[str, Accept] = {}
-    for name, (accept, commit) in accepted_commits(project, accepts, head).items():
-        if not repo.is_ancestor(commit, base):
-            references[name], accepted[name] = commit, accept
-        elif name in references and repo.is_ancestor(references[name], commit):
-            references[name] = commit
+    has_references = _built_apart(lab, references_of(project, request.references, accepts, base, head), base)
+    measured = lab.compare(base, head, matching(request.bench), rules, share=0.5 if has_references else 1.0)
+    cases = measured.cases
+    if not cases:
+        problem = f"No case matches {request.bench!r}." if request.bench else "There are no benchmarks."
+        return replace(run, cause=problem, notes=(*run.notes, *measured.notes))
+    if not is_backfill:
+        starts, ignored = _first_commits(project, rules, cases, head)
+        accepts += starts
+        cases = [replace(case, verdict=None, comparison=None) if case.name in ignored else case for case in cases]
+        notes += [f"`regressions_first_commits` leaves {listing(ignored)} unjudged."] * bool(ignored)
 
-    base_key = lab.builder.key(base)
-    keys = {commit: lab.builder.key(commit) for commit in set(references.values())}
-    apart = {name: commit for name, commit in references.items() if name in accepted or keys[commit] != base_key}
-    measured = lab.compare(base, head, matching(request.bench), settings, share=0.5 if apart else 1.0)
-    if not measured.cases:
-        raise TokwatchError(f"No case matches {request.bench!r}." if request.bench else "There are no benchmarks.")
-    cases = [replace(case, accepted=case.name in accepted) for case in measured.cases]
-    cases = _against_references(lab, cases, apart, head, settings)
-    if request.kind == "nightly":
-        cases = [
-            replace(case, next_reference=next_reference(case, references.get(case.name), base, head)) for case in cases
-        ]
-
+    references = references_of(project, request.references, accepts, base, head)
+    cases = _against_references(lab, cases, _built_apart(lab, references, base), head, rules)
+    cases = [_decided(case, references.get(case.name), request) for case in cases]
     outcome, cause = outcome_of(cases)
-    mentioned = {references[case.name] for case in cases if case.name in references}
+    used = [(case, references[case.name]) for case in cases if case.name in references]
     return replace(
         run,
         outcome=outcome,
         cause=cause,
         notes=(*run.notes, *notes, *measured.notes),
         environment=measured.environment,
-        commits=tuple(map(repo.commit, sorted(mentioned - {base, head}))),
-        accepts=tuple(accepted[case.name] for case in cases if case.accepted),
+        commits=tuple(map(project.repo.commit, sorted({one.commit for _, one in used} - {base, head}))),
+        accepts=tuple(one.accept for case, one in used if one.accept and (case.accepted or case.set_aside)),
         benchmarks=measured.benchmarks,
         cases=tuple(cases),
     )
 
 
+def _first_commits(project: Project, rules: Rules, cases: list[Case], head: str) -> tuple[list[Accept], list[str]]:
+    """Return an accept for each first commit that lies before head, and the cases whose first commit is yet to come."""
+    starts, ignored = [], []
+    for case in cases:
+        commits = rules.first_commits(case, project.repo)
+        if any(not commit or project.repo.is_ancestor(head, commit) for commit in commits):
+            ignored.append(case.name)
+        else:
+            starts += [Accept(case.name, commit, 1.0, "regressions_first_commits") for commit in commits if commit]
+    return starts, ignored
+
+
+def _built_apart(lab: Lab, references: Mapping[str, Reference], base: str) -> dict[str, Reference]:
+    """Return the references for which the comparison with the base cannot stand in."""
+    keys = {commit: lab.builder.key(commit) for commit in {base, *(one.commit for one in references.values())}}
+    return {name: one for name, one in references.items() if one.decides_alone or keys[one.commit] != keys[base]}
+
+
 def _against_references(
-    lab: Lab, cases: list[Case], references: Mapping[str, str], head: str, settings: Settings
+    lab: Lab, cases: list[Case], references: Mapping[str, Reference], head: str, rules: Rules
 ) -> list[Case]:
     groups = defaultdict(list)
     for case in cases:
         # One that has failed already has nothing more to show, unless that failure was accepted.
-        if case.name in references and (case.accepted or case.verdict in (Verdict.UNCHANGED, Verdict.IMPROVED)):
-            groups[references[case.name]].append(case.name)
+        passed = case.verdict in (Verdict.UNCHANGED, Verdict.IMPROVED, Verdict.NEW)
+        if case.verdict and (reference := references.get(case.name)) and (reference.decides_alone or passed):
+            groups[reference.commit].append(case.name)
     found: dict[str, Comparison | None] = {}
     waiting = sum(map(len, groups.values()))
-    for reference, names in groups.items():
+    for commit, names in groups.items():
         try:
-            measured = lab.compare(reference, head, named(names), settings, share=len(names) / waiting)
+            measured = lab.compare(commit, head, named(names), rules, share=len(names) / waiting)
             found |= {case.name: case.comparison for case in measured.cases}
         except TokwatchError as error:
-            found |= dict.fromkeys(names, Comparison(reference, Verdict.BROKEN, cause=str(error)))
+            found |= dict.fromkeys(names, Comparison(commit, Verdict.BROKEN, cause=str(error)))
         waiting -= len(names)
-    compared = [replace(case, reference=found.get(case.name)) for case in cases]
-    return [replace(case, verdict=overall_verdict(case)) for case in compared]
+    return [replace(case, reference=found.get(case.name)) for case in cases]
 
 
-def _with_culprits(lab: Lab, cases: list[Case], head: str, settings: Settings) -> list[Case]:
-    groups = defaultdict(list)
-    for case in cases:
-        if case.verdict in FAILING and case.deciding:
-            groups[case.deciding.base].append(case.name)
-    suspects: dict[str, list[str]] = {}
-    for good, names in groups.items():
-        suspects |= Bisector(lab, settings).search(good, head, names)
-
-    def blamed(case: Case, commits: list[str]) -> Case:
-        return replace(case, culprit=commits[0]) if len(commits) == 1 else replace(case, suspects=tuple(commits))
-
-    return [blamed(case, suspects.get(case.name, [])) for case in cases]
-
-
-def next_reference(case: Case, reference: str | None, base: str, head: str) -> str | None:
-    """Return a case's reference after this night. Only a confirmed improvement on it moves it to head."""
-    against = case.reference or case.comparison
-    if against is None:
-        return reference
-    if against.verdict is Verdict.IMPROVED:
-        return head
-    if against.verdict is Verdict.NEW:  # The old commit cannot run the case, so it cannot be its reference.
-        return base if case.reference and not case.accepted else head
-    return reference or base
+def _decided(case: Case, reference: Reference | None, request: Request) -> Case:
+    """Return a case with the verdict of both its comparisons, and its reference for the next night."""
+    case = replace(case, accepted=bool(reference and reference.decides_alone))
+    is_accepted_broken = bool(reference and reference.accept and reference.accept.broken)
+    oldest = case.reference or case.comparison
+    if reference and not is_accepted_broken and oldest and oldest.verdict is Verdict.NEW and oldest.cause:
+        # It ran there once. To call it new would move its reference past whatever has changed since.
+        case = replace(case, reference=replace(oldest, verdict=Verdict.BROKEN))
+    case = replace(case, verdict=overall_verdict(case))
+    if case.deciding and case.deciding.already_broken:
+        # Nobody watches a night, and a benchmark that has stopped running guards nothing.
+        case = replace(case, set_aside=is_accepted_broken or (request.kind != "nightly" and not case.accepted))
+    if request.kind != "nightly":
+        return case
+    commit = reference.commit if reference else None
+    return replace(case, next_reference=next_reference(case, commit, request.base, request.head))

@@ -24,11 +24,8 @@ def log_ratio(base: float, head: float) -> float:
 
 
 def pair_score(base: Sequence[float], head: Sequence[float]) -> float:
-    """Return one pair's score: the mean over its rounds, without the highest and the lowest quarter."""
-    scores = sorted(map(log_ratio, base, head))
-    dropped = (len(scores) + 1) // 4
-    kept = scores[dropped : len(scores) - dropped]
-    return sum(kept) / len(kept)
+    """Return one pair's score. It compares totals: dropping the slowest samples would drop a case's own slow calls."""
+    return log_ratio(sum(base) / len(base), sum(head) / len(head))
 
 
 def scores_of(pairs: Iterable[Pair]) -> dict[Instrument, list[float]]:

@@ -150,11 +150,12 @@ def outcome_of(cases: Sequence[Case]) -> tuple[Outcome, str]:
     """Return a run's outcome and, where it could not be judged, the cause."""
     if any(case.verdict in FAILING for case in cases):
         return Outcome.FAIL, ""
-    if unjudged := [case for case in cases if case.verdict in UNJUDGED]:
+    if unjudged := [case for case in cases if case.verdict in UNJUDGED and not case.set_aside]:
         first = unjudged[0]
         others = f" (and {len(unjudged) - 1} more)" if len(unjudged) > 1 else ""
         cause = first.deciding.cause if first.deciding else first.failure
         return Outcome.COULD_NOT_JUDGE, f"{first.name}{others}: {cause}"
     if not any(case.verdict in (Verdict.UNCHANGED, Verdict.IMPROVED) for case in cases):
-        return Outcome.COULD_NOT_JUDGE, "no case ran at both commits, so nothing was compared"
+        example = next((f" ({case.name}: {case.failure})" for case in cases if case.failure), "")
+        return Outcome.COULD_NOT_JUDGE, f"no case ran at both commits, so nothing was compared{example}"
     return Outcome.PASS, ""

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 from tokwatch.accepts import parse_accepts
+from tokwatch.asv_adapter.host import KNOWN_KEYS
 from tokwatch.project import Project
 from tokwatch.records import Accept
 from tokwatch.report.text import percent
+from tokwatch.rules import Rules
 
 LISTED = 5
 
@@ -24,22 +26,35 @@ def notes_on(project: Project, base: str, head: str, base_thresholds: bool, acce
 
     suites = project.in_repo(project.benchmark_dir)
     if suites and repo.files(base, [suites]) != repo.files(head, [suites]):
-        notes.append(f"Head changes {suites}. Both sides ran the benchmarks of the working tree.")
+        notes.append(f"Head changes {suites}. Both sides ran one version of each case, unless its row says otherwise.")
+    if unknown := sorted(project.config.keys() - KNOWN_KEYS):
+        notes.append(f"{project.config_path.name} has keys that neither asv nor tokwatch knows: {listing(unknown)}.")
 
-    before = project.settings_at(base).thresholds
-    afters = (project.settings_at(head).thresholds, project.settings.thresholds)
+    before, *afters = (_thresholds(Rules.of(project, commit)) for commit in (base, head, None))
     if changed := sorted({name for after in afters for name in before | after if before.get(name) != after.get(name)}):
         whose = "Base's thresholds were used" if base_thresholds else "The new ones were used"
         notes.append(f"Head changes the thresholds of {listing(changed)}. {whose}.")
 
     if path := project.in_repo(project.accept_path):
         known = parse_accepts(repo.read(base, path) or b"", f"{path} at {base[:8]}")
-        notes += [f"Head accepts {_described(accept)}" for accept in accepts if accept not in known]
-        notes += [f"Head withdraws the accept of {_described(accept)}" for accept in known if accept not in accepts]
+        notes += [f"Head accepts {described(accept)}: {accept.reason}" for accept in accepts if accept not in known]
+        notes += [
+            f"Head withdraws the accept of {described(accept)}: {accept.reason}"
+            for accept in known
+            if accept not in accepts
+        ]
         if repo.edits([path]):
             notes.append(f"{path} has edits that are not committed.")
     return notes
 
 
-def _described(accept: Accept) -> str:
-    return f"{accept.case} at {accept.commit[:8]} ({percent(accept.ratio)}): {accept.reason}"
+def _thresholds(rules: Rules) -> dict[str, object]:
+    """Return what the rules say for each of their patterns."""
+    sources = (rules.settings.thresholds, rules.regressions.thresholds, rules.regressions.first_commits)
+    return {name: [source.get(name, ...) for source in sources] for source in sources for name in source}
+
+
+def described(accept: Accept) -> str:
+    """Return what an accept covers."""
+    change = "broken" if accept.broken else percent(accept.ratio)
+    return f"{accept.case} at {accept.commit[:8]} ({change})"

@@ -1,6 +1,7 @@
 """The asv project that a command is run in."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ NOT_BUILT_FROM = ("doc", "docs", ".github", "*.md", "*.rst")
 class Project:
     config_path: Path
     config: dict[str, Any]
+    _configs: dict[str, dict[str, Any] | None] = field(default_factory=dict, init=False, compare=False)
 
     @classmethod
     def load(cls, start: Path | None = None) -> "Project":
@@ -58,6 +60,10 @@ class Project:
     def accept_path(self) -> Path:
         return self.root / ACCEPT_FILE
 
+    @property
+    def install_timeout_s(self) -> float:
+        return float(self.config["install_timeout"] or math.inf)
+
     def url(self, key: str) -> str:
         """Return `project_url` or `show_commit_url`, where asv's "#" means none."""
         return "" if self.config[key] == "#" else str(self.config[key] or "")
@@ -79,6 +85,14 @@ class Project:
     def in_repo(self, path: Path) -> str | None:
         """Return a path as the measured repository names it, or None if it lies outside."""
         return path.relative_to(self.repo.path).as_posix() if path.is_relative_to(self.repo.path) else None
+
+    def config_at(self, commit: str) -> dict[str, Any] | None:
+        """Return asv's configuration as a commit has it, or None where it has none that asv can read."""
+        if commit not in self._configs:
+            paths = filter(None, (self.in_repo(self.root / name) for name in host.CONFIG_NAMES))
+            content = next(filter(None, (self.repo.read(commit, path) for path in paths)), None)
+            self._configs[commit] = host.parse_config(content) if content else None
+        return self._configs[commit]
 
     @cached_property
     def settings_path(self) -> Path:

@@ -86,6 +86,7 @@ class Accept(Value, frozen=True):
     commit: str
     ratio: float
     reason: str
+    broken: bool = False  # The case does not run at that commit, and is set aside until it runs again.
 
 
 class Estimate(Value, frozen=True):
@@ -115,7 +116,8 @@ class Comparison(Value, frozen=True):
     estimates: dict[Instrument, Estimate] = {}
     base_value: float | None = None
     pairs: tuple[Pair, ...] = ()
-    cause: str = ""  # Why it is broken, inconclusive, removed or output changed.
+    cause: str = ""  # Why it is broken, inconclusive, removed or output changed, and what was unusual in measuring it.
+    already_broken: bool = False  # It fails at the older commit too, in that commit's own version.
     elapsed_s: float = 0.0
 
 

@@ -1,6 +1,7 @@
 """The `[tool.tokwatch]` table of pyproject.toml."""
 
 import tomllib
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, TypeVar
 
@@ -23,11 +24,15 @@ class Thresholds(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     sources: tuple[str, ...] = ()  # Git pathspecs of what a build is made from.
     environment: str = ""  # Which of asv's environments to use, where the matrix has several.
+    commit_pins: bool = True  # Where two commits differ in their pins, each side is built with its own.
+    pass_env: tuple[str, ...] = ()  # Variables that builds and benchmarks get although they hold a token.
     thresholds: dict[str, Thresholds] = {}
 
-    def thresholds_for(self, case: str) -> dict[Instrument, float]:
+    def thresholds_for(
+        self, case: str, defaults: Mapping[Instrument, float] = DEFAULT_THRESHOLDS
+    ) -> dict[Instrument, float]:
         """Return a case's thresholds as fractions. Of the patterns that match it, later ones win."""
-        chosen = dict(DEFAULT_THRESHOLDS)
+        chosen = dict(defaults)
         for pattern, thresholds in self.thresholds.items():
             for instrument in chosen:
                 if matches(case, pattern) and (percent := getattr(thresholds, f"{instrument}_percent")):

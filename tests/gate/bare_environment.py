@@ -19,7 +19,8 @@ class Bare(environment.Environment):
         venv.create(self._path, symlinks=True)
         Path(self._path, "bin", "pip").symlink_to("python")  # asv takes an environment without one for damaged.
         site = Path(sysconfig.get_path("purelib", vars={"base": self._path}))
-        (site / "asv_runner").symlink_to(Path(find_spec("asv_runner").origin).parent)
+        for package in ("asv_runner", "pympler"):
+            (site / package).symlink_to(Path(find_spec(package).origin).parent)
 
     def run(self, args, **kwargs):
         return self.run_executable("python", args, **kwargs)

@@ -3,6 +3,7 @@
 import codecs
 import doctest
 import json
+import statistics
 from pathlib import Path
 
 import pytest
@@ -43,7 +44,9 @@ def test_a_real_record_of_format_1_still_opens():
     assert [case.verdict for case in run.cases] == ["regressed"] * 4
     case = next(case for case in run.cases if case.name == "llama3/encode-batch")
     assert case.comparison.estimate.ratio == pytest.approx(1.059, abs=0.001)
-    assert estimate(scores_of(case.comparison.pairs)["cpu"]).ratio == pytest.approx(1.059, abs=0.001)
+    totals = [sum(pair.head) / sum(pair.base) for pair in case.comparison.pairs if pair.instrument == "cpu"]
+    assert statistics.geometric_mean(totals) == pytest.approx(1.0575, abs=0.0001)
+    assert estimate(scores_of(case.comparison.pairs)["cpu"]).ratio == pytest.approx(1.0575, abs=0.0001)
     assert "93.7 MB/s" in formats.terminal(run)
 
 

@@ -189,7 +189,7 @@ def test_no_fault_is_a_pass(tmp_path):
         "abort": ("broken", "the process died: Killed"),
         "hang": ("broken", "it timed out after 3 s"),
         "skipped": ("removed", f"it ran at {base[:8]}, and is skipped or gone at head"),
-        "crash_at_base": ("broken", f"at {base[:8]}, ZeroDivisionError: division by zero (suite.py, line 19)"),
+        "crash_at_base": ("new", f"at {base[:8]}, ZeroDivisionError: division by zero (suite.py, line 19)"),
         "gone(0)": ("unchanged", None),
         "gone(1)": ("removed", f"it ran at {base[:8]}, and is skipped or gone at head"),
     }

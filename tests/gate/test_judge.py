@@ -90,8 +90,9 @@ def test_the_running_interval_holds_its_error_rate_over_every_look():
     assert 0.02 < misses / 1500 <= 0.2
 
 
-def test_one_disturbed_sample_does_not_move_a_pair():
-    assert pair_score([1, 1, 9, 1], [1.05] * 4) == pytest.approx(math.log(1.05))
+def test_a_pair_compares_totals_wherever_the_slow_calls_fall():
+    assert pair_score([1] * 10, [1] * 9 + [10]) == pytest.approx(math.log(1.9))
+    assert pair_score([1, 1, 9, 1], [9, 1, 1, 1]) == 0
 
 
 @pytest.mark.parametrize(("base", "head", "sign"), [(0, 0, 0), (0, 3, 1), (3, 0, -1), (-4, -2, 1), (2, -2, -1)])

@@ -6,10 +6,13 @@ from tokwatch import records
 from tokwatch.accepts import add_accepts
 from tokwatch.errors import TokwatchError
 from tokwatch.judge import FAILING, UNJUDGED
+from tokwatch.measure.trial import UNEXPECTED_OUTPUT
+from tokwatch.notes import described
 from tokwatch.progress import skipped
 from tokwatch.project import Project
-from tokwatch.records import Accept, Run
-from tokwatch.report.text import one_line, percent
+from tokwatch.records import Accept, Case, Run, Verdict
+from tokwatch.report.findings import values_of
+from tokwatch.report.text import one_line
 from tokwatch.settings import matches
 
 
@@ -33,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     )
     add_accepts(project, accepts)
     for accept in accepts:
-        print(one_line(f"Accepted {accept.case} at {accept.commit[:8]} ({percent(accept.ratio)})"))
+        print(one_line(f"Accepted {described(accept)}"))
     print(f"Commit {project.accept_path.name} so that it holds for everyone.")
     return 0
 
@@ -47,12 +50,19 @@ def _accepts(project: Project, runs: list[Run], pattern: str, reason: str) -> li
             if case.verdict in (*FAILING, *UNJUDGED) and (matches(case.name, pattern) or case.benchmark == pattern)
         ]
         if cases and project.repo.is_ancestor(run.head.hash, "HEAD"):
-            estimates = [case.deciding.estimate if case.deciding else None for case in cases]
-            return [
-                Accept(case.name, run.head.hash, round(estimate.ratio, 4) if estimate else 1.0, reason)
-                for case, estimate in zip(cases, estimates, strict=True)
-            ]
+            return [_accept(case, run.head.hash, reason) for case in cases]
     raise TokwatchError(
         f"No run of this branch in {project.results_dir} has a failing case {pattern!r}. "
         "Check the name, then run the gate here or fetch the night's record with `tokwatch pull`."
     )
+
+
+def _accept(case: Case, commit: str, reason: str) -> Accept:
+    cause = case.deciding.cause if case.deciding else ""
+    if case.verdict is Verdict.OUTPUT_CHANGED and (case.failure or cause.startswith(UNEXPECTED_OUTPUT)):
+        raise TokwatchError(
+            f"{case.name} checks its own output, so no accept can make it pass. Change what the benchmark expects."
+        )
+    estimate = values_of(case, case.deciding)[1]
+    broken = case.verdict is Verdict.BROKEN and case.value is None
+    return Accept(case.name, commit, round(estimate.ratio, 4) if estimate else 1.0, reason, broken)

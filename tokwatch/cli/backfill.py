@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
     index, count = args.shard
     mine = commits[len(commits) * (index - 1) // count : len(commits) * index // count]
     line = project.repo.main_line(commits[-1], pathspecs)
-    with Lab.open(project) as lab:
+    with Lab.open(project, commit_pins=False) as lab:
         pull_history(args, project)
         done = _done(project, args.bench, args.retry)
         missing = [commit for commit in mine if commit not in done]

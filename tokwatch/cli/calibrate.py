@@ -24,6 +24,7 @@ from tokwatch.progress import say
 from tokwatch.project import Project
 from tokwatch.records import Run
 from tokwatch.report.text import one_line
+from tokwatch.rules import Rules
 
 ENOUGH_PAIRS = 15
 
@@ -51,7 +52,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     project = Project.load()
     runs = [records.read(path) for path in args.records] if args.records else [_measure(project, args)]
-    pools = pools_of(runs, project.settings)
+    pools = pools_of(runs, Rules.of(project))
     if not pools:
         raise TokwatchError("No case gave any pairs, so there is nothing to calibrate. `tokwatch gate HEAD` says why.")
     say(f"Replaying the gate {args.runs} times")
@@ -68,7 +69,7 @@ def _measure(project: Project, args: argparse.Namespace) -> Run:
     base, head = project.repo.resolve(args.base), project.repo.resolve("HEAD")
     run = new_run(project, "gate", head, base)
     with Lab.open(project, args.budget) as lab:
-        measured = lab.compare(base, head, matching(args.bench), project.settings, fixed_pairs=args.pairs)
+        measured = lab.compare(base, head, matching(args.bench), Rules.of(project), fixed_pairs=args.pairs)
     run = replace(run, outcome=None, environment=measured.environment, cases=tuple(measured.cases))
     if args.save:
         write_atomically(args.save, records.encode(run))

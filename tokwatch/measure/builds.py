@@ -12,7 +12,8 @@ import shutil
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -24,14 +25,13 @@ from tokwatch.errors import TokwatchError
 from tokwatch.files import write_atomically
 from tokwatch.git import outside_hook
 from tokwatch.measure.children import Child, ChildError, Supervisor
+from tokwatch.measure.recipes import COMMANDS, Recipe, Recipes
 from tokwatch.progress import say, status
 from tokwatch.project import Project
 
 COMPILER_VARIABLES = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "RUSTFLAGS")
-BUILD_CONFIG = re.compile(
-    r"project|repo_subdir|pythons|matrix|(in|ex)clude|plugins|environment_type|conda_.*|.*_command"
-)
-KEPT_WHEELS = 64
+KEPT_WHEELS = 64  # Unless asv's `build_cache_size` says otherwise.
+KEPT_ENVIRONMENTS = 2  # In each slot.
 SHOWN_LOG_LINES = 3
 
 
@@ -57,6 +57,7 @@ class Build:
     key: str
     slot: Path
     installation: Installation
+    own: tuple[str, ...]  # The keys and files of asv's configuration that were taken from the commit.
 
     def environ(self) -> dict[str, str]:
         """Return the variables that asv would run a benchmark with."""
@@ -78,73 +79,112 @@ def compiler_flags() -> dict[str, str]:
     return {name: os.environ[name] for name in COMPILER_VARIABLES if name in os.environ}
 
 
+@dataclass(frozen=True)
+class _Job:
+    commit: str
+    recipe: Recipe
+    key: str
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:24]
+
+
 class Builder:
-    def __init__(self, project: Project, supervisor: Supervisor, deadline: float) -> None:
+    """Puts commits in the two slots. Without `commit_pins`, all are built by the working tree's configuration."""
+
+    def __init__(
+        self, project: Project, supervisor: Supervisor, recipes: Recipes, deadline: float, commit_pins: bool
+    ) -> None:
         self._project, self._supervisor, self._deadline = project, supervisor, deadline
+        self.recipes, self._commit_pins = recipes, commit_pins
         # Names of one length: even the size of the environment's variables can move a timing.
         self._slots = (project.work_dir / "a", project.work_dir / "b")
         self._wheels = project.work_dir / "wheels"
         self._failures: dict[str, str] = {}
 
     @cached_property
-    def _recipe(self) -> list[object]:
-        config = {name: value for name, value in self._project.config.items() if BUILD_CONFIG.fullmatch(name)}
+    def _tools(self) -> list[object]:
         compiler = shutil.which("cc") and subprocess.run(["cc", "--version"], capture_output=True, check=False).stdout
-        # Commands may read files of the working tree, such as a list of pinned build tools.
-        named = (self._project.root / name for name in re.findall(r"\{conf_dir\}/([^\s'\"]+)", str(config)))
-        config["files"] = [path.read_bytes() for path in named if path.is_file()]
-        return [config, self._project.settings.environment, sys.version, platform.machine(), compiler, compiler_flags()]
+        return [self._project.settings.environment, sys.version, platform.machine(), compiler, compiler_flags()]
+
+    def _sources(self, commit: str) -> dict[str, str]:
+        return self._project.repo.files(commit, self._project.sources)
 
     def key(self, commit: str) -> str:
-        """Return a hash of everything that a commit's build is made from."""
-        files = self._project.repo.files(commit, self._project.sources)
-        return hashlib.sha256(msgspec.json.encode([self._recipe, files], order="sorted")).hexdigest()[:24]
+        """Return a hash of a commit's sources and pins. Commits with the same one have the same build."""
+        return _digest(self._sources(commit), self.recipes.committed(commit))
 
     def pair(self, base: str, head: str) -> tuple[Build, Build]:
         """Put each commit in a slot, building both at once if need be."""
-        commits, keys = (base, head), (self.key(base), self.key(head))
-        self._raise_known_failure(commits, keys)
-        slots = max(
-            (self._slots, self._slots[::-1]),
-            key=lambda order: sum(bool(_installed(slot, key)) for slot, key in zip(order, keys, strict=True)),
-        )
-        sides = list(zip(commits, keys, slots, strict=True))
-        if jobs := [(commit, key, slot) for commit, key, slot in sides if not _installed(slot, key)]:
-            self._install(jobs)
-            self._raise_known_failure(commits, keys)
-        builds = [Build(commit, key, slot, found) for commit, key, slot in sides if (found := _installed(slot, key))]
+        own = self.recipes.differences(base, head) if self._commit_pins else []
+        pins = [name for name in own if name not in COMMANDS]
+        if own != pins:
+            # Commands rot, and head may be the commit that mends them. Pins are part of what is measured.
+            with suppress(BuildError):
+                return self._pair(base, head, own)
+        try:
+            return self._pair(base, head, pins)
+        except BuildError as error:
+            if not pins:
+                raise
+            advice = (
+                f"It was built with its own {', '.join(pins)}. "
+                "`commit_pins = false` under [tool.tokwatch] gives both commits the working tree's."
+            )
+            raise BuildError(error.commit, f"{error.reason} {advice}") from error
+
+    def _pair(self, base: str, head: str, own: list[str]) -> tuple[Build, Build]:
+        jobs = [self._job(commit, own) for commit in (base, head)]
+        self._raise_known_failure(jobs)
+        orders = (list(zip(slots, jobs, strict=True)) for slots in (self._slots, self._slots[::-1]))
+        placed = max(orders, key=lambda order: sum(bool(_installed(slot, job.key)) for slot, job in order))
+        if missing := {slot: job for slot, job in placed if not _installed(slot, job.key)}:
+            self._install(missing)
+            self._raise_known_failure(jobs)
+        builds = [
+            Build(job.commit, job.key, slot, found, tuple(own))
+            for slot, job in placed
+            if (found := _installed(slot, job.key))
+        ]
         return builds[0], builds[1]
 
-    def _raise_known_failure(self, commits: tuple[str, str], keys: tuple[str, str]) -> None:
-        for commit, key in reversed(list(zip(commits, keys, strict=True))):
-            if key in self._failures:
-                raise BuildError(commit, self._failures[key])
+    def _job(self, commit: str, own: list[str]) -> _Job:
+        recipe = self.recipes.recipe(commit, own)
+        return _Job(commit, recipe, _digest(self._tools, recipe.config, recipe.files, self._sources(commit)))
 
-    def _install(self, jobs: list[tuple[str, str, Path]]) -> None:
+    def _raise_known_failure(self, jobs: list[_Job]) -> None:
+        for job in reversed(jobs):
+            if job.key in self._failures:
+                raise BuildError(job.commit, self._failures[job.key])
+
+    def _install(self, jobs: dict[Path, _Job]) -> None:
         self._wheels.mkdir(exist_ok=True)
-        for key, commit in {key: commit for commit, key, _ in jobs}.items():
+        for key, commit in {job.key: job.commit for job in jobs.values()}.items():
             cached = host.WheelCache(self._wheels / key).is_filled()
             say(f"{'Installing the cached build of' if cached else 'Building'} {commit[:8]}")
         started = time.monotonic()
         with ExitStack() as stack:
-            children = [self._start(stack, *job) for job in jobs]
-            for (_, key, slot), child in zip(jobs, children, strict=True):
+            children = [self._start(stack, slot, job) for slot, job in jobs.items()]
+            for (slot, job), child in zip(jobs.items(), children, strict=True):
                 while not child.is_ready(1):
                     if time.monotonic() > self._deadline:
                         raise TokwatchError("The time limit was reached during a build.")
                     status(f"  building, {time.monotonic() - started:.0f} s")
                 try:
-                    stamp = _Stamp(key, str(slot), msgspec.convert(child.receive(), Installation))
+                    stamp = _Stamp(job.key, str(slot), msgspec.convert(child.receive(), Installation))
                     write_atomically(slot / "stamp.json", msgspec.json.encode(stamp))
                 except ChildError as error:
-                    self._failures[key] = f"{error}. {_gist(slot / 'build.log')}(See {slot / 'build.log'})"
+                    self._failures[job.key] = f"{error}. {_gist(slot / 'build.log')}(See {slot / 'build.log'})"
                 (slot / "unfinished").unlink()
         self._prune()
 
-    def _start(self, stack: ExitStack, commit: str, key: str, slot: Path) -> Child:
+    def _start(self, stack: ExitStack, slot: Path, job: _Job) -> Child:
         if (slot / "unfinished").exists():  # An install that was killed may have left files that no other removes.
             shutil.rmtree(slot / "env", ignore_errors=True)
-        slot.mkdir(exist_ok=True)
+        env_dir = slot / "env" / _digest(job.recipe.environment)[:8]
+        env_dir.mkdir(parents=True, exist_ok=True)
+        env_dir.touch()
         (slot / "unfinished").touch()
         (slot / "stamp.json").unlink(missing_ok=True)
         (slot / "build.log").unlink(missing_ok=True)
@@ -155,21 +195,27 @@ class Builder:
         child.send(
             {
                 "config_path": str(project.config_path),
-                "repo_path": str(project.repo.path),
-                "slot": str(slot / "env"),
+                "overrides": {**job.recipe.overrides, "env_dir": str(env_dir), "repo": str(project.repo.path)},
                 "name": project.settings.environment,
-                "commit": commit,
-                "wheels": str(self._wheels / key),
+                "commit": job.commit,
+                "wheels": str(self._wheels / job.key),
             }
         )
         return child
 
     def _prune(self) -> None:
-        locks = sorted(self._wheels.glob("*.lock"), key=lambda lock: lock.stat().st_mtime)
-        for lock in locks[:-KEPT_WHEELS]:
+        for slot in self._slots:
+            for env_dir in _oldest(slot.glob("env/*"), KEPT_ENVIRONMENTS):
+                shutil.rmtree(env_dir, ignore_errors=True)
+        kept = max(len(self._slots), self._project.config.get("build_cache_size", KEPT_WHEELS))
+        for lock in _oldest(self._wheels.glob("*.lock"), kept):
             lock.with_suffix(".complete").unlink(missing_ok=True)
             shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
             lock.unlink()
+
+
+def _oldest(paths: Iterable[Path], but: int) -> list[Path]:
+    return sorted(paths, key=lambda path: path.stat().st_mtime)[:-but]
 
 
 def _installed(slot: Path, key: str) -> Installation | None:

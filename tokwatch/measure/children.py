@@ -9,7 +9,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -17,9 +17,10 @@ from typing import Any, Literal
 from tokwatch.errors import TokwatchError
 from tokwatch.measure import reaper
 from tokwatch.progress import say
+from tokwatch.tokens import without_tokens
 
 POLL_S = 0.5
-FailureKind = Literal["skipped", "import", "output", "crash"]
+FailureKind = Literal["absent", "skipped", "import", "setup_cache", "output", "timeout", "os", "crash"]
 
 
 class ChildError(TokwatchError):
@@ -38,6 +39,10 @@ class Child:
     def send(self, request: Mapping[str, Any]) -> None:
         with contextlib.suppress(BrokenPipeError):  # `receive` says how it died.
             self._requests.write(json.dumps(request).encode() + b"\n")
+
+    def close_input(self) -> None:
+        """Say that there will be no more requests."""
+        self._requests.close()
 
     def is_ready(self, within_s: float) -> bool:
         """Wait for a reply or for the child's death. Its own children may keep the pipe open after that."""
@@ -67,9 +72,10 @@ class Child:
 
 @dataclass(frozen=True)
 class Supervisor:
-    """Starts children, and tells the reaper of each."""
+    """Starts children, and tells the reaper of each. None gets a token, unless its variable is in `passed_tokens`."""
 
     reaper_input: int
+    passed_tokens: Collection[str]
 
     @contextlib.contextmanager
     def child(self, command: Sequence[str], cwd: Path, env: Mapping[str, str], log: Path) -> Iterator[Child]:
@@ -77,7 +83,7 @@ class Supervisor:
             process = subprocess.Popen(
                 command,
                 cwd=cwd,
-                env=env,
+                env=without_tokens(env, self.passed_tokens),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=output,
@@ -88,9 +94,8 @@ class Supervisor:
             try:
                 # A child does nothing before its first request, so there is no moment at which it works unwatched.
                 os.write(self.reaper_input, b"+%d\n" % process.pid)
-                yield Child(process)
-                assert process.stdin
-                process.stdin.close()
+                yield (child := Child(process))
+                child.close_input()
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     process.wait(POLL_S)  # Lets a benchmark's temporary files be removed at exit.
             finally:
@@ -99,7 +104,7 @@ class Supervisor:
 
 
 @contextlib.contextmanager
-def supervise(lock_path: Path) -> Iterator[Supervisor]:
+def supervise(lock_path: Path, passed_tokens: Collection[str] = ()) -> Iterator[Supervisor]:
     """Take a checkout's lock. Two runs at once would share environments, and disturb each other's timings."""
     with lock_path.open("a") as lock:
         try:
@@ -110,7 +115,11 @@ def supervise(lock_path: Path) -> Iterator[Supervisor]:
         # The reaper shares the lock, so that after a kill the next run waits until the last one's children are gone.
         command = [sys.executable, "-P", reaper.__file__]
         with subprocess.Popen(
-            command, stdin=subprocess.PIPE, pass_fds=[lock.fileno()], start_new_session=True
+            command,
+            env=without_tokens(os.environ),
+            stdin=subprocess.PIPE,
+            pass_fds=[lock.fileno()],
+            start_new_session=True,
         ) as process:
             assert process.stdin
-            yield Supervisor(process.stdin.fileno())
+            yield Supervisor(process.stdin.fileno(), passed_tokens)

@@ -5,24 +5,33 @@ import math
 import random
 import re
 import shutil
+import tempfile
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from tokwatch.errors import TokwatchError
-from tokwatch.judge import Policy
-from tokwatch.measure.builds import Build, Builder
+from tokwatch.judge import FAILING, UNJUDGED, Policy, judge
+from tokwatch.measure.builds import Builder
+from tokwatch.measure.checkouts import Checkouts
 from tokwatch.measure.children import Supervisor, supervise
-from tokwatch.measure.pairs import Role, Sampler
+from tokwatch.measure.listing import CaseSpec, all_cases, is_within
+from tokwatch.measure.matchups import Matchup, Role, RunnerOf, Unmeasured, choose
+from tokwatch.measure.notes import notes_on_builds, notes_on_cases
+from tokwatch.measure.pilots import Pilots
+from tokwatch.measure.recipes import Recipes
+from tokwatch.measure.runners import Listings, Runner
 from tokwatch.measure.schedule import default_budget_s, is_open, schedule
-from tokwatch.measure.sides import CaseSpec, OutOfTimeError, Side
-from tokwatch.measure.trial import Trial
+from tokwatch.measure.sides import OutOfTimeError, Side
+from tokwatch.measure.suites import Suite, Suites, Versions
+from tokwatch.measure.trial import Trial, unmeasured_case
 from tokwatch.progress import say, status
 from tokwatch.project import Project
 from tokwatch.records import Case, Environment
 from tokwatch.report.text import counted
-from tokwatch.settings import Settings
+from tokwatch.rules import Rules
 
 Selection = Callable[[CaseSpec], bool]
 
@@ -34,6 +43,7 @@ def matching(pattern: str) -> Selection:
 
 
 def named(names: Collection[str]) -> Selection:
+    """Select the cases with these labels."""
     return lambda spec: spec.name in names
 
 
@@ -48,98 +58,143 @@ class Measured:
 
 
 class Lab:
-    def __init__(self, project: Project, supervisor: Supervisor, deadline: float) -> None:
+    """Compares commits, one pair of them at a time."""
+
+    def __init__(self, project: Project, supervisor: Supervisor, deadline: float, commit_pins: bool) -> None:
         self.project, self.deadline = project, deadline
-        self.builder = Builder(project, supervisor, deadline)
+        checkouts = Checkouts(project.repo, project.work_dir / "checkouts")
+        self.suites = Suites(project, checkouts)
+        self.builder = Builder(project, supervisor, Recipes(project, checkouts), deadline, commit_pins)
         self.budget_s: float | None = None  # What is left for all comparisons. With None, each gets the default.
         self._supervisor = supervisor
-        self._scratch = project.work_dir / "scratch"
+        self._listings: Listings = {}
         self._rng = random.Random()
 
     @classmethod
     @contextlib.contextmanager
-    def open(cls, project: Project, budget_s: float | None = None, deadline: float = math.inf) -> Iterator["Lab"]:
+    def open(
+        cls, project: Project, budget_s: float | None = None, deadline: float = math.inf, commit_pins: bool = True
+    ) -> Iterator["Lab"]:
         """Take the checkout's lock. Building and measuring both end at `deadline`, on the monotonic clock."""
         if not project.benchmark_dir.is_dir():
             raise TokwatchError(f'{project.benchmark_dir} is missing. Check "benchmark_dir" in {project.config_path}.')
         project.work_dir.mkdir(parents=True, exist_ok=True)
-        with supervise(project.work_dir / "lock") as supervisor:
+        with supervise(project.work_dir / "lock", project.settings.pass_env) as supervisor:
             (project.work_dir / ".gitignore").write_text("*\n", encoding="utf-8")
-            lab = cls(project, supervisor, deadline)
+            lab = cls(project, supervisor, deadline, commit_pins and project.settings.commit_pins)
             lab.budget_s = budget_s
             yield lab
 
     def compare(
-        self, base: str, head: str, select: Selection, settings: Settings, share: float = 1.0, fixed_pairs: int = 0
+        self,
+        base: str,
+        head: str,
+        select: Selection,
+        rules: Rules,
+        share: float = 1.0,
+        fixed_pairs: int = 0,
+        later: Sequence[str] = (),
     ) -> Measured:
-        """Build two commits and judge the selected cases, on a share of what is left of the budget."""
+        """Build two commits and judge the selected cases, on a share of what is left of the budget.
+
+        The suites of `later` commits are tried before head's own.
+        """
         builds = self.builder.pair(base, head)
         started = time.monotonic()
+        deadline = min(self.deadline, math.inf if self.budget_s is None else started + self.budget_s * share)
+        # The last comparison's files stay until now, so that its workers' logs can be read.
+        scratch = self.project.work_dir / "scratch"
+        shutil.rmtree(scratch, ignore_errors=True)
         try:
-            # The last comparison's files stay until now, so that its workers' logs can be read.
-            shutil.rmtree(self._scratch, ignore_errors=True)
-            base_side, head_side = (self._side(build) for build in builds)
-            at_head = head_side.discover(strict=True)
-            at_base = base_side.discover(strict=False)
-            specs = [spec for spec in dict.fromkeys([*at_head, *at_base]) if select(spec)]
-            budget_s = default_budget_s(len(specs)) if self.budget_s is None else self.budget_s * share
-            if fixed_pairs and self.budget_s is None:
-                budget_s = math.inf
-            budget_s = min(budget_s, self.deadline - started)
-            same_build = builds[0].key == builds[1].key
-            trials = []
-            for spec in specs:
-                sides: dict[Role, Side] = {"head": head_side, "base": base_side}
-                if spec not in at_base:
-                    del sides["base"]
-                policy = Policy(settings.thresholds_for(spec.name), len(specs), same_build=same_build)
-                sampler = Sampler(spec, sides, self._rng, started + budget_s)
-                trials.append(Trial(sampler, policy, base, spec in at_head, fixed_pairs))
-            if trials:
-                say(f"Measuring {counted(len(trials), 'case')}: {base[:8]} against {head[:8]}")
-                self._run(trials, started, started + budget_s)
+            # Not under `scratch`: a socket's path may have only 107 bytes.
+            with tempfile.TemporaryDirectory(prefix="tokwatch-", ignore_cleanup_errors=True) as temp_folder:
+                base_side, head_side = (
+                    Side(self.project, self._supervisor, build, scratch / build.slot.name, self.deadline)
+                    for build in builds
+                )
+                runner = self._runners({"base": base_side, "head": head_side}, Path(temp_folder))
+                versions = self.suites.versions(base, head, later)
+                specs, broken_modules = self._discover(versions, runner)
+                selected = [Pilots(spec, self._rng, deadline) for spec in specs if select(spec)]
+                if selected:
+                    say(f"Measuring {counted(len(selected), 'case')}: {base[:8]} against {head[:8]}")
+                chosen = self._pilot(selected, versions, runner, base)
+
+                compared = sum(bool(one.base) for found in chosen if isinstance(found, list) for one in found)
+                same_build = builds[0].key == builds[1].key
+                trials: dict[CaseSpec, list[Trial]] = {}
+                for pilots, found in zip(selected, chosen, strict=True):
+                    if isinstance(found, list):
+                        thresholds = rules.thresholds_for(pilots.spec.name, pilots.spec.benchmark, pilots.spec.params)
+                        policy = Policy(thresholds, max(1, compared), same_build=same_build)
+                        trials[pilots.spec] = [
+                            Trial(pilots, matchup, policy, self._rng, deadline, fixed_pairs) for matchup in found
+                        ]
+                self._run([trial for some in trials.values() for trial in some], deadline, bool(fixed_pairs))
         finally:
             if self.budget_s is not None:
                 self.budget_s -= time.monotonic() - started
-        benchmarks = {spec.benchmark: spec.entry for spec in specs}
-        return Measured(
-            [trial.result() for trial in trials], head_side.environment, benchmarks, _notes(base_side, head_side)
-        )
 
-    def _side(self, build: Build) -> Side:
-        return Side(self.project, self._supervisor, build, self._scratch / build.slot.name)
+        cases = [
+            unmeasured_case(pilots.spec, found, base)
+            if isinstance(found, Unmeasured)
+            else _gravest([trial.result(base) for trial in trials[pilots.spec]])
+            for pilots, found in zip(selected, chosen, strict=True)
+        ]
+        benchmarks = {pilots.spec.benchmark: pilots.spec.entry for pilots in reversed(selected) if pilots.spec.entry}
+        unseen = {spec.name: error for spec, error in broken_modules.items() if not select(spec)}
+        notes = notes_on_builds(base_side, head_side, self.builder.recipes.differences(base, head))
+        notes += notes_on_cases(unseen, {file for pilots in selected for file in pilots.written_once})
+        return Measured(cases, head_side.environment, benchmarks, notes)
 
-    def _run(self, trials: list[Trial], started: float, deadline: float) -> None:
+    def _runners(self, sides: dict[Role, Side], temp_folder: Path) -> RunnerOf:
+        runners: dict[tuple[Role, Suite], Runner] = {}
+
+        def runner(role: Role, suite: Suite) -> Runner:
+            if (role, suite) not in runners:
+                folder = temp_folder / str(len(runners))
+                runners[role, suite] = Runner(sides[role], suite, folder, self._listings, self.deadline)
+            return runners[role, suite]
+
+        return runner
+
+    def _discover(self, versions: Versions, runner: RunnerOf) -> tuple[list[CaseSpec], dict[CaseSpec, str]]:
+        """Return the cases of head's suites and of base's, then the error of each module that has no known case."""
+        listings = [runner("head", suite).listing for suite in versions.preferred]
+        specs = all_cases([*listings, *([runner("base", versions.base).listing] if versions.base else [])])
+        package = self.project.benchmark_dir.name
+        broken_modules = {
+            CaseSpec(module or package, module or package, module=module): error
+            for module, error in runner("head", versions.head).listing.errors.items()
+            if not any(is_within(spec.module, module) for spec in specs)
+        }
+        return [*specs, *broken_modules], broken_modules
+
+    def _pilot(
+        self, selected: list[Pilots], versions: Versions, runner: RunnerOf, base: str
+    ) -> list[list[Matchup] | Unmeasured]:
+        chosen: list[list[Matchup] | Unmeasured] = []
+        with contextlib.suppress(OutOfTimeError):
+            for pilots in selected:
+                status(f"  pilot run {len(chosen) + 1} of {len(selected)}: {pilots.spec.name}")
+                chosen.append(choose(pilots, versions, runner, base))
+        nothing = judge({}, Policy())
+        return chosen + [Unmeasured(nothing.verdict, nothing.cause)] * (len(selected) - len(chosen))
+
+    def _run(self, trials: list[Trial], deadline: float, to_the_end: bool) -> None:
+        started = time.monotonic()
         with contextlib.suppress(OutOfTimeError):
             for trial in schedule(trials, self._rng):
-                if time.monotonic() >= deadline:
+                spent_s = time.monotonic() - started
+                default_s = default_budget_s([one.elapsed_s / max(1, one.pairs_taken) for one in trials])
+                if started + spent_s >= deadline or (self.budget_s is None and not to_the_end and spent_s >= default_s):
                     break
-                done = sum(not is_open(other) for other in trials)
-                progress = f"{done} of {len(trials)} decided, {time.monotonic() - started:.0f} s"
-                status(f"  {progress}; pair {trial.pairs_taken + 1} of {trial.sampler.spec.name}")
+                progress = f"{sum(not is_open(other) for other in trials)} of {len(trials)} decided, {spent_s:.0f} s"
+                status(f"  {progress}; pair {trial.pairs_taken + 1} of {trial.spec.name}")
                 trial.advance()
-        say(f"  took {sum(trial.pairs_taken for trial in trials)} pairs in {time.monotonic() - started:.0f} s")
+        if trials:
+            say(f"  took {sum(trial.pairs_taken for trial in trials)} pairs in {time.monotonic() - started:.0f} s")
 
 
-def _notes(base: Side, head: Side) -> list[str]:
-    """Return what the reader should know about the two builds."""
-    notes = []
-    if base.build.key == head.build.key:
-        notes.append("Base and head are built from the same sources, so any difference in time is noise.")
-    before, after = base.environment.packages, head.environment.packages
-    if changed := [
-        f"{name} {before[name]} → {after[name]}"
-        for name in sorted(before.keys() & after)
-        if before[name] != after[name]
-    ]:
-        notes.append(f"The two sides have different packages: {', '.join(changed)}.")
-    if generated := sorted({*base.provenance.generated, *head.provenance.generated}):
-        notes.append(
-            f"These files differ from the commit's, and are taken to be rewritten by the build: {', '.join(generated)}."
-        )
-    if unused := head.build.installation.unused:
-        notes.append(
-            f"Only {head.environment.name} was measured. "
-            f"`environment` under [tool.tokwatch] chooses another: {', '.join(unused)}."
-        )
-    return notes
+def _gravest(results: list[Case]) -> Case:
+    return min(results, key=lambda case: (case.verdict not in FAILING, case.verdict not in UNJUDGED))

@@ -34,7 +34,7 @@ class Provenance:
         # A kept build has the packages outside `sources` as they were in the commit that it was first made from.
         sources = project.repo.files(build.commit, project.sources)
         outside = _names_in(self._files) - _names_in(sources)
-        self.names, self.other_names = sorted(names - outside), sorted(names & outside)
+        self.question = {"names": sorted(names - outside), "if_imported": sorted(names & outside)}  # For a worker.
 
     def _packages(self) -> set[str]:
         paths = [PurePosixPath(path) for path in self._files]

@@ -1,11 +1,12 @@
 """Which case gets the next pair. The gate and its simulation in `calibrate` both go through here."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol, TypeVar
 
 from tokwatch.judge import MIN_PAIRS, Judgement
 
+BUDGET_PAIRS = 15  # About twice what it takes to raise a suspicion and confirm it.
 BUDGET_PER_CASE_S = 13
 SMALLEST_BUDGET_S = 220
 
@@ -20,8 +21,9 @@ class Contest(Protocol):
 C = TypeVar("C", bound=Contest)
 
 
-def default_budget_s(cases: int) -> float:
-    return max(SMALLEST_BUDGET_S, BUDGET_PER_CASE_S * cases)
+def default_budget_s(pair_times_s: Iterable[float]) -> float:
+    """Return the budget for cases of which one pair takes so long each."""
+    return max(SMALLEST_BUDGET_S, sum(max(BUDGET_PER_CASE_S, BUDGET_PAIRS * pair_s) for pair_s in pair_times_s))
 
 
 def is_open(contest: Contest) -> bool:

@@ -1,6 +1,7 @@
 """An environment for each peer, made once in the user's cache folder."""
 
 import hashlib
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ import platformdirs
 
 from tokwatch.errors import TokwatchError
 from tokwatch.peers.worker.calls import Peer
+from tokwatch.tokens import without_tokens
 
 INSTALL_TIMEOUT_S = 900
 
@@ -41,7 +43,14 @@ def interpreter_for(peer: Peer) -> Path:
 
 def _run(*command: str | Path) -> None:
     try:
-        subprocess.run(command, capture_output=True, text=True, timeout=INSTALL_TIMEOUT_S, check=True)
+        subprocess.run(
+            command,
+            env=without_tokens(os.environ),
+            capture_output=True,
+            text=True,
+            timeout=INSTALL_TIMEOUT_S,
+            check=True,
+        )
     except subprocess.CalledProcessError as error:
         raise InstallError((error.stderr or error.stdout).strip().rpartition("\n")[2]) from error
     except subprocess.TimeoutExpired as error:

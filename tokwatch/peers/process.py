@@ -10,6 +10,7 @@ import psutil
 
 from tokwatch.errors import TokwatchError
 from tokwatch.peers.worker.calls import Peer
+from tokwatch.tokens import without_tokens
 
 TIMEOUT_S = 300
 # Appended to the path, not put first: nothing of ours may hide one of the peer's packages.
@@ -25,7 +26,7 @@ class Process:
     def __init__(self, peer: Peer, python: Path, checkout: Path) -> None:
         """Start a peer. One with no requirements is imported from the checkout."""
         self._connection, theirs = multiprocessing.Pipe()
-        variables = os.environ | QUIET | dict(peer.variables)
+        variables = without_tokens(os.environ) | QUIET | dict(peer.variables)
         variables["PYTHONPATH"] = "" if peer.requirements else str(checkout)
         variables.pop("PYTHONDONTWRITEBYTECODE", None)  # pip compiled the peers; the checkout must not start without.
         with theirs:

@@ -1,0 +1,193 @@
+"""One case's life in one process, with `setup` and `teardown` called where asv calls them."""
+
+from __future__ import annotations
+
+import functools
+import gc
+import inspect
+import math
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from asv_runner.benchmarks._base import _get_first_attr
+from asv_runner.benchmarks.mark import SkipNotImplemented
+from asv_runner.benchmarks.peakmem import PeakMemBenchmark
+from asv_runner.benchmarks.time import TimeBenchmark
+from asv_runner.benchmarks.timeraw import TimerawBenchmark
+
+from .process_tree import ProcessTree
+from .stopwatch import Stopwatch
+
+OUR_ATTRIBUTES = ("input_bytes", "input_hashes", "threads", "higher_is_better", "expected_digest")
+REAL_CLOCKS = (time.perf_counter, time.process_time)
+DEFAULT_WARMUP_S = 1.0 if "__pypy__" in sys.modules else 5.0 if "__graalpython__" in sys.modules else 0.1  # asv's.
+SHORTEST_CALL_S = 1e-10  # What is left of an empty call, less the clock's cost, must not be zero.
+
+
+@functools.lru_cache(maxsize=None)  # noqa: UP033  Python 3.8
+def event_loop() -> Any:
+    """Return the one loop on which this process awaits, so that what `setup` makes can be used later."""
+    import asyncio  # It is slow to import, and few suites need it.
+
+    loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
+    return loop
+
+
+def awaiting(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap a function so that a result which can be awaited is."""
+
+    @functools.wraps(function)
+    def call(*args: Any) -> Any:
+        result = function(*args)
+        return event_loop().run_until_complete(result) if inspect.isawaitable(result) else result
+
+    return call
+
+
+def await_hooks(benchmark: Any) -> None:
+    """Make a benchmark's `async` hooks run. asv calls them, and never awaits them."""
+
+    def hook(function: Any) -> Any:
+        return awaiting(function) if inspect.iscoroutinefunction(inspect.unwrap(function)) else function
+
+    benchmark._setups = list(map(hook, benchmark._setups))
+    benchmark._teardowns = list(map(hook, benchmark._teardowns))
+    benchmark._setup_cache = benchmark._setup_cache and hook(benchmark._setup_cache)
+
+
+class Case:
+    """A benchmark with its parameters chosen. `awaits` is None until a call has shown whether it must be awaited."""
+
+    def __init__(self, benchmark: Any, tree: ProcessTree, awaits: bool | None) -> None:
+        self.benchmark, self.tree, self.awaits = benchmark, tree, awaits
+        self.is_timed = type(benchmark) in (TimeBenchmark, TimerawBenchmark)  # A plugin's type runs itself.
+        self.needs_teardown = False
+        self._is_raw = isinstance(benchmark, TimerawBenchmark)
+        self._args = benchmark._build_params()
+        self._is_fresh = True
+
+    def attribute(self, name: str) -> Any:
+        """Return an attribute of the function, its class or its module."""
+        return _get_first_attr(self.benchmark._attr_sources, name, None)
+
+    def set_up(self) -> None:
+        """Run `setup` for the first time."""
+        function = inspect.unwrap(self.benchmark.func)
+        if self.is_timed and (inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)):
+            raise TypeError("the benchmark is a generator, so a call would not run its body")
+        skipped = self.benchmark.do_setup()
+        self.needs_teardown = True
+        if skipped:
+            raise SkipNotImplemented
+
+    def tear_down(self) -> None:
+        """Run `teardown`, if `setup` got through."""
+        if self.needs_teardown:
+            self.needs_teardown = False
+            self.benchmark.do_teardown()
+
+    def attributes(self) -> dict[str, Any]:
+        """Return what the case says of itself once it is set up, with asv's defaults filled in."""
+        found = {name: value for name in OUR_ATTRIBUTES if (value := self.attribute(name)) is not None}
+        if not self.is_timed:
+            return found
+        benchmark, number = self.benchmark, self._calls_in_a_row()
+        if isinstance(benchmark.repeat, (tuple, list)):
+            least, most = benchmark.repeat[:2]
+        else:
+            least, most = (benchmark.repeat,) * 2 if benchmark.repeat else (1, 5 if benchmark.rounds > 1 else 10)
+        timing = {
+            "number": number,
+            "min_repeat": int(least),
+            "max_repeat": int(most),
+            "min_run_count": benchmark.min_run_count,
+            "rounds": benchmark.rounds,
+            "sample_s": benchmark.sample_time,
+            "warmup_s": DEFAULT_WARMUP_S if benchmark.warmup_time < 0 else benchmark.warmup_time,
+            # Where asv has to find `number`, it calls the benchmark first, whatever the warm-up time.
+            "is_cold": benchmark.warmup_time == 0 and number > 0 and not self._is_raw,
+            "is_raw": self._is_raw,
+            "has_cpu_time": not self._is_raw and benchmark.timer in REAL_CLOCKS,
+        }
+        return {**found, "timing": timing}
+
+    def _calls_in_a_row(self) -> int:
+        """Return the calls that asv makes for one sample, or 0 where it would find that number by trial."""
+        return int(self.benchmark.number or bool(self.benchmark._setups or self._is_raw))
+
+    def sample(self, calls: int, cpu: bool) -> Stopwatch:
+        """Time at least so many calls, in whole samples of asv's. The stopwatch is left with the time of one call."""
+        benchmark, number = self.benchmark, self._calls_in_a_row() or calls
+        calls = number * math.ceil(calls / number)
+        if self._is_raw:
+            watch = Stopwatch(time.perf_counter, True, None)
+            watch.total_s = benchmark._get_timer(*self._args).timeit(calls)
+        else:
+            # The CPU time of short spans is read off the wall clock.
+            clock = time.perf_counter if cpu else benchmark.timer
+            watch = Stopwatch(clock, clock in REAL_CLOCKS, self.tree.cpu_time if cpu else None)
+            self._call(watch, calls, 1 if benchmark._setups else number if benchmark._teardowns else calls)
+        watch.total_s, watch.cpu_s = watch.total_s / calls, max(SHORTEST_CALL_S, watch.cpu_s / calls)
+        if watch.total_s <= 0 and not self._is_raw and benchmark.timer in REAL_CLOCKS:
+            watch.total_s = SHORTEST_CALL_S
+        return watch
+
+    def _call(self, watch: Stopwatch, calls: int, calls_a_setup: int) -> None:
+        function, args = self.benchmark.func, self._args
+        call = (lambda: function(*args)) if args else function
+        if self.awaits is None:
+            call = awaiting(functools.partial(self._note_awaitable, call))
+        awaits, hooks = self.awaits, [*self.benchmark._teardowns, *self.benchmark._setups]
+        had_gc = gc.isenabled()
+        gc.disable()
+        try:
+            for _ in range(calls // calls_a_setup):
+                for hook in () if self._is_fresh else hooks:
+                    hook(*args)
+                self._is_fresh = False
+                if awaits:
+                    event_loop().run_until_complete(watch.run_awaited(call, calls_a_setup))
+                else:
+                    watch.run(call, calls_a_setup)
+        finally:
+            if had_gc:
+                gc.enable()
+
+    def _note_awaitable(self, call: Callable[[], Any]) -> Any:
+        result = call()
+        self.awaits = inspect.isawaitable(result)
+        return result
+
+    def value(self) -> float:
+        """Run a memory or tracking benchmark."""
+        self.benchmark.func = awaiting(self.benchmark.func)
+        value = self.benchmark.do_run()
+        if isinstance(value, dict) and {"samples", "number"} <= value.keys():
+            samples = [sample for sample in value["samples"] if not math.isnan(sample)]
+            value = statistics.median(samples) if samples else math.nan
+        if not hasattr(value, "__float__"):
+            raise TypeError(f"the benchmark returned {value!r:.60}, which is no number")
+        if math.isnan(value):
+            raise SkipNotImplemented
+        if math.isinf(value):
+            raise ValueError("the benchmark returned infinity")
+        status = Path("/proc/self/status")
+        if isinstance(self.benchmark, PeakMemBenchmark) and status.exists():
+            # Linux starts getrusage's peak at that of the parent process, which would hide any smaller one.
+            return 1024 * float(status.read_text().partition("VmHWM:")[2].split()[0])
+        return float(value)
+
+    def digest(self) -> str | None:
+        """Return the case's description of its output, if it has one."""
+        output_digest = self.attribute("output_digest")
+        return output_digest and str(awaiting(output_digest)(*self._args))
+
+    def variables(self) -> list[Any]:
+        """Return the values that the benchmark can see: its arguments, and those of its class and its module."""
+        holders = [holder for source in self.benchmark._attr_sources for holder in (source, type(source))]
+        return [*self._args, *(value for holder in holders for value in getattr(holder, "__dict__", {}).values())]

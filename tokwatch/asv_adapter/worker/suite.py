@@ -1,0 +1,94 @@
+"""Finding a suite's benchmarks with asv_runner, one module at a time, so that a broken module hides no other."""
+
+from __future__ import annotations
+
+import importlib
+import itertools
+import json
+import os
+import pkgutil
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from asv_runner import discovery
+from asv_runner._aux import update_sys_path
+from asv_runner.benchmarks import _base
+
+from .failures import failure_of
+
+ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+(?=>)")
+LISTED_TYPES = (str, int, float, list, dict)  # The attributes that asv puts in benchmarks.json.
+
+
+def ordered_repr(value: Any) -> str:
+    """Return a repr in which sets are sorted. Their own order changes with the hash seed."""
+    if type(value) in (set, frozenset) and value:
+        items = ", ".join(sorted(map(ordered_repr, value), key=lambda text: (len(text), text)))
+        return f"{{{items}}}" if type(value) is set else f"frozenset({{{items}}})"
+    if type(value) is list:
+        return f"[{', '.join(map(ordered_repr, value))}]"
+    if type(value) is tuple:
+        return f"({', '.join(map(ordered_repr, value))}{',' * (len(value) == 1)})"
+    if type(value) is dict:
+        return "{" + ", ".join(f"{ordered_repr(key)}: {ordered_repr(item)}" for key, item in value.items()) + "}"
+    return repr(value)
+
+
+class Suite:
+    """The package of benchmarks in a folder."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder, self._package = folder, Path(folder).name
+        update_sys_path(folder)
+        _base._repr_no_address = self._stable_repr
+
+    def _stable_repr(self, value: Any) -> str:
+        """Return a parameter's name, without what differs between processes or between the two sides."""
+        text = repr(value)
+        text = ADDRESS.sub("", ordered_repr(value) if "{" in text else text)
+        return text.replace(self._folder, self._package).replace(os.environ["ASV_ENV_DIR"], "ASV_ENV_DIR")
+
+    def _benchmarks(self, module: str) -> list[Any]:
+        discovery.disc_modules = lambda *_, **__: [importlib.import_module(module)]
+        return list(discovery.disc_benchmarks(self._folder))
+
+    def walk(self, errors: dict[str, str], module: str = "") -> Iterator[tuple[str, Any]]:
+        """Yield each benchmark with its module's name in the package. Modules that fail go into `errors`."""
+        full_name = f"{self._package}.{module}".rstrip(".")
+        try:
+            benchmarks = self._benchmarks(full_name)
+        except BaseException as error:  # pytest.importorskip, for one, raises no Exception.
+            errors[module] = failure_of(error)["error"]
+            return
+        yield from ((module, benchmark) for benchmark in benchmarks)
+        for inner in pkgutil.iter_modules(getattr(importlib.import_module(full_name), "__path__", [])):
+            yield from self.walk(errors, f"{module}.{inner.name}".lstrip("."))
+
+    def listing(self) -> dict[str, Any]:
+        """Return each benchmark's entry in benchmarks.json and its module, and the error of each broken module."""
+        entries, modules = {}, {}
+        errors: dict[str, str] = {}
+        for module, benchmark in self.walk(errors):
+            public = {key: v for key, v in vars(benchmark).items() if isinstance(v, LISTED_TYPES) and key[0] != "_"}
+            entries[benchmark.name] = json.loads(json.dumps(public, skipkeys=True, default=self._stable_repr))
+            modules[benchmark.name] = module
+        return {"entries": entries, "modules": modules, "errors": errors}
+
+    def benchmark(self, module: str, name: str) -> Any:
+        """Return one benchmark. Like asv, this makes no other's class where the name leads to it."""
+        if name.startswith(f"{module}.") and module and "-" not in name:
+            discovery.disc_modules = lambda *_, **__: [importlib.import_module(f"{self._package}.{module}")]
+            return discovery.get_benchmark_from_name(self._folder, name)
+        return next(found for found in self._benchmarks(f"{self._package}.{module}".rstrip(".")) if found.name == name)
+
+
+def choose_params(benchmark: Any, params: list[str], positions: list[int]) -> None:
+    """Select a case by its parameters' names. One whose name is not the same in every process goes by its position."""
+    chosen = [
+        names.index(name) if name in names else position
+        for names, name, position in zip(benchmark.params, params, positions)  # noqa: B905  Python 3.8
+    ]
+    combinations = itertools.product(*(range(len(names)) for names in benchmark.params))
+    benchmark.set_param_idx(list(combinations).index(tuple(chosen)))

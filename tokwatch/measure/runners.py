@@ -1,0 +1,138 @@
+"""Running one version of the suite on one side, in the folders that asv would give it."""
+
+import contextlib
+import shutil
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from tokwatch.measure.children import ChildError
+from tokwatch.measure.listing import CaseSpec, Discovery, Listing
+from tokwatch.measure.sides import Side, Worker
+from tokwatch.measure.suites import Suite
+
+Listings = dict[tuple[Suite, str], Listing]  # By suite and build.
+
+
+@dataclass(frozen=True)
+class Cache:
+    """What one `setup_cache` left behind."""
+
+    folder: Path
+    started: float
+    shared_files: list[str]  # Those that it wrote outside this side's folders.
+    state: dict[Path, tuple[int, int]]
+
+    def restore(self) -> None:
+        """Undo what a benchmark did to the folder. Under asv it may have been the only process to run there."""
+        if _state_of(self.folder) != self.state:
+            shutil.rmtree(self.folder)
+            shutil.copytree(self.folder.with_suffix(".copy"), self.folder, symlinks=True)
+
+
+def _state_of(folder: Path) -> dict[Path, tuple[int, int]]:
+    statuses = {path: path.lstat() for path in folder.rglob("*")}
+    return {path: (0, 0) if path.is_dir() else (found.st_size, found.st_mtime_ns) for path, found in statuses.items()}
+
+
+def _emptied(folder: Path) -> Path:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+@dataclass(eq=False)
+class Runner:
+    """It has a folder for temporary files of its own, so that the two sides cannot meet in the system's."""
+
+    side: Side
+    suite: Suite
+    temp_folder: Path
+    listings: Listings
+    deadline: float  # For discovery.
+    _caches: dict[str, Cache | ChildError] = field(default_factory=dict)
+
+    @cached_property
+    def listing(self) -> Listing:
+        """The suite's cases on this build."""
+        key = self.suite, self.side.build.key
+        if key not in self.listings:
+            found = self._discover(hash_seed=1)
+            self.listings[key] = Listing(found, self._discover(hash_seed=2) if found.has_params else found)
+        return self.listings[key]
+
+    def _discover(self, hash_seed: int) -> Discovery:
+        timeout_s = self.side.project.install_timeout_s  # asv gives discovery this one.
+        try:
+            with self._start(self._fresh_folder(), hash_seed, timeout_s, self.deadline) as worker:
+                return msgspec.convert(worker.ask("discover"), Discovery)
+        except ChildError as error:
+            return Discovery(errors={"": str(error)})
+
+    def _fresh_folder(self, name: str = "run") -> Path:
+        return _emptied(self.side.scratch / self.temp_folder.name / name)
+
+    def _start(
+        self, cwd: Path, hash_seed: int, timeout_s: float, deadline: float, *flags: str
+    ) -> contextlib.AbstractContextManager[Worker]:
+        self.temp_folder.mkdir(exist_ok=True)
+        seed = self.side.build.environ().get("PYTHONHASHSEED", str(hash_seed))
+        variables = {"TMPDIR": str(self.temp_folder), "PYTHONHASHSEED": seed}
+        return self.side.worker([self.suite.folder(), *flags], cwd, variables, timeout_s, deadline)
+
+    def _timeout_s(self, entry: dict[str, Any]) -> float:
+        return float(entry.get("timeout") or self.side.project.config["default_benchmark_timeout"] or 60)
+
+    def cache(self, spec: CaseSpec, deadline: float, again: bool = False) -> Cache | None:
+        """Return what a case's `setup_cache` made. As under asv, it runs once and in a process of its own.
+
+        `again` repeats it: the other side's may since have overwritten a file, even one that was not seen written.
+        """
+        spec = self.listing.cases[spec]
+        key = spec.entry.get("setup_cache_key")
+        if key is None:
+            return None
+        made = self._caches.get(key)
+        if made is None or (again and isinstance(made, Cache)):
+            folder = self._fresh_folder(made.folder.name if made else f"cache-{len(self._caches)}")
+            try:
+                made = self._make_cache(spec, folder, deadline)
+            except ChildError as error:
+                made = ChildError(f"in setup_cache, {error}", "setup_cache")
+            self._caches[key] = made
+        if isinstance(made, ChildError):
+            raise made
+        return made
+
+    def _make_cache(self, spec: CaseSpec, folder: Path, deadline: float) -> Cache:
+        key, started = spec.entry["setup_cache_key"], time.time()
+        users = [other.entry for other in self.listing.cases if other.entry.get("setup_cache_key") == key]
+        timeout_s = max(entry.get("setup_cache_timeout") or self._timeout_s(entry) for entry in users)
+        with self._start(folder, 1, timeout_s, deadline) as worker:
+            shared_files = worker.ask("make_cache", module=spec.module, name=spec.benchmark)
+        shutil.copytree(folder, _emptied(folder.with_suffix(".copy")), symlinks=True, dirs_exist_ok=True)
+        return Cache(folder, started, shared_files, _state_of(folder))
+
+    def address(self, spec: CaseSpec) -> dict[str, Any]:
+        """Return how a worker finds a case. Parameters may come from the project, so their positions vary."""
+        spec = self.listing.cases[spec]
+        return {"module": spec.module, "name": spec.benchmark, "params": spec.params, "positions": spec.positions}
+
+    @contextlib.contextmanager
+    def worker(self, spec: CaseSpec, hash_seed: int, deadline: float) -> Iterator[Worker]:
+        """Start a fresh process for a case, in an empty folder or in that of its `setup_cache`."""
+        entry = self.listing.cases[spec].entry
+        if cache := self.cache(spec, deadline):
+            cache.restore()
+        flags = ["--preimport"] * (self.side.project.config["launch_method"] == "forkserver")
+        if entry["type"] == "time":
+            flags.append("--timing")
+            self.side.drop_binaries_from_memory()
+        cwd = cache.folder if cache else self._fresh_folder()
+        with self._start(cwd, hash_seed, self._timeout_s(entry), deadline, *flags) as worker:
+            yield worker
