@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tokwatch.errors import TokwatchError
-from tokwatch.steps.segments import Floats
+from tokwatch.history.series import Floats
 from tokwatch.steps.unpaired import Movement, separate
 
 WINDOW_RUNS = 200

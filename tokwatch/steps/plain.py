@@ -10,12 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tokwatch.history import History
-from tokwatch.history.series import NEW_WORKLOAD, spans
+from tokwatch.history.series import NEW_WORKLOAD, Floats, spans
 from tokwatch.history.summaries import ratio_between
-from tokwatch.steps.segments import MIN_RUNS, MIN_SIZE, Floats, median
+from tokwatch.steps.segments import MIN_RUNS, MIN_SIZE, NEAR, median
 from tokwatch.steps.sizes import WINDOWS, Sized
 from tokwatch.steps.step import Cause, Step, is_undone
-from tokwatch.steps.unpaired import FAR, NEAR, separate, steps_alone
+from tokwatch.steps.unpaired import FAR, separate, steps_alone
 from tokwatch.units import TIME, is_rate
 
 # More breaks than this around a step, and they are routine, as on a pool of mixed runners: they explain nothing.
@@ -90,9 +90,8 @@ class _Search:
         ]
         for series, own, common in zip(cases, movement.own, movement.common, strict=True):
             for shift in own + common:
-                at, start, last = np.searchsorted(series.orders, orders[[shift.position, shift.start, shift.end - 1]])
                 cause = _common_cause(shift, controls) if shift in common else "code"
-                in_series = shift._replace(position=at, start=start, end=last + 1)
+                in_series = shift._replace(position=int(series.orders.searchsorted(orders[shift.position])))
                 yield from self._step(series, in_series, cause, shift in common and shift.position in crowded)
 
     def _step(self, series: _Series, shift: Sized, cause: Cause, common: bool = False) -> Iterator[Step]:
@@ -110,7 +109,7 @@ class _Search:
             cause = "setup"
         elif series.is_control:
             cause = "machine"
-        before, after = median(series.values[shift.start : at]), median(series.values[at : shift.end])
+        before, after = (median(series.values.take(runs)) for runs in (shift.before, shift.after))
         worse = (after > before) != bool(self._higher_is_better[row])
         standing = worse and cause.startswith("code")
         if standing and not any(change.startswith(NEW_WORKLOAD) for change in breaks(at, len(rows))):
@@ -127,6 +126,7 @@ class _Search:
             change="; ".join(dict.fromkeys(near)) if cause == "setup" else "",
             before=before,
             after=after,
+            matched=shift.matched,
             unit=texts["unit"][row],
             input_bytes=None if math.isnan(self._input_bytes[row]) else int(self._input_bytes[row]),
             standing=standing,

@@ -13,6 +13,10 @@ from tokwatch.steps.step import Step
 
 Entry = dict[str, Any]
 Event = list[Step]  # One step, or the same step in many cases, the largest first.
+COPIED_FIELDS = [
+    *("previous", "worse", "cause", "change", "branch", "culprit", "suspects", "commits", "reference", "accepted"),
+    *("matched", "run"),
+]
 SECTIONS = ("Regressions that still stand", "Other steps", "Not caused by the code")
 
 
@@ -97,29 +101,16 @@ def _entry(event: Event) -> Entry:
         return value if math.isfinite(value) else None
 
     step, alone = typical(event), len(event) == 1
-    texts = (
-        "previous",
-        "worse",
-        "cause",
-        "change",
-        "branch",
-        "culprit",
-        "suspects",
-        "commits",
-        "reference",
-        "accepted",
-    )
     return {
         "name": event_name(event),
         "machine": step.machine,
         "commit": step.blamed,
         "ratio": number(step.ratio),
-        **{field: getattr(step, field) for field in texts},
+        **{field: getattr(step, field) for field in COPIED_FIELDS},
         **{field: number(getattr(step, field)) if alone else None for field in ("before", "after", "low", "high")},
         "unit": step.unit if alone else "",
         "standing": event[0].standing,
         "date": step.date and step.date.isoformat(),
-        "run": step.run,
         "cases": {each.name: number(each.ratio) for each in event},
     }
 
@@ -147,6 +138,7 @@ def _what(event: Event) -> str:
     levels = _levels(step) if len(event) == 1 and math.isfinite(step.magnitude) else ""
     remarks = [
         step.change or step.cause,
+        "on similar runners" * step.matched,
         step.reference and f"against its reference {step.reference[:8]}",
         step.accepted and f"accepted: {step.accepted}",
         "undone since" * (step.worse and step.by_code and not event[0].standing and not step.accepted),

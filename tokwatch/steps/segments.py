@@ -1,23 +1,25 @@
 """Find where one noisy series changes level. Values are logarithms, so a difference is a ratio."""
 
+import bisect
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tokwatch.history.series import Floats
 from tokwatch.history.summaries import MEDIAN_DIFFERENCE
-
-Floats = NDArray[np.float64]
 
 # A level has lasted once this many runs have shown it.
 MIN_RUNS = 4
 # The smallest change worth reporting, and how many standard errors it must span.
 MIN_SIZE = 0.03
-MIN_SCORE = 6.0
+MIN_SCORE = 5.5
+# Shifts this many runs apart, or fewer, are the same event.
+NEAR = 2
 # Runs compared on each side of a place. The short span finds a step that is soon undone, the long one a faint step;
 # none is longer, so that slow drift does not add up to a step.
-SPANS = np.array([[8], [20], [35]])
+SHORT_SPAN, LONG_SPAN = 8, 35
+SPANS = np.array([[SHORT_SPAN], [20], [LONG_SPAN]])
 # A run further than this many deviations from its neighbours is pulled in to that distance.
 SPIKE = 2.0
 # Degrees of freedom of the noise: the fewer, the more wild runs are expected.
@@ -35,15 +37,17 @@ class Shift(NamedTuple):
 
 def median(values: Floats) -> float:
     """Return the median; on short arrays np.median spends ten times as long on its checks."""
-    ordered = np.sort(values)
-    return float(ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2
+    ordered = values.copy()
+    ordered.sort()
+    return float(ordered.item(len(values) // 2) + ordered.item((len(values) - 1) // 2)) / 2
 
 
 def running_median(values: Floats, width: int) -> Floats:
     """Smooth a series. An edge stays sharp, and whatever lasts less than half of `width` vanishes."""
     width = min(width, len(values))
-    starts = np.clip(np.arange(len(values)) - width // 2, 0, len(values) - width)
-    return np.sort(values[starts[:, None] + np.arange(width)])[:, width // 2]
+    windows = np.sort(np.lib.stride_tricks.sliding_window_view(values, width))
+    smooth: Floats = windows[:, width // 2].take(np.arange(len(values)) - width // 2, mode="clip")
+    return smooth
 
 
 def deviation(values: Floats) -> float:
@@ -58,54 +62,56 @@ def find_shifts(values: Floats, weights: Floats, min_size: float = MIN_SIZE) -> 
         return []
     noise = deviation(values)
     local = running_median(values, 2 * MIN_RUNS - 1)
-    calm = local + np.clip(values - local, -SPIKE * noise, SPIKE * noise)
-    precision = weights / noise**2
-    cuts, pending = [0, len(values)], [(0, len(values))]
-    while pending:
-        start, end = pending.pop()
-        if cut := _best_cut(calm[start:end], precision[start:end], min_size):
-            cuts.append(start + cut)
-            pending += [(start, start + cut), (start + cut, end)]
-    return _confirm(values, precision, sorted(cuts), min_size)
+    calm: Floats = local + (values - local).clip(-SPIKE * noise, SPIKE * noise)
+    precision: Floats = weights / noise**2
+    return _refined(values, precision, _cuts(calm, precision, min_size), min_size)
 
 
-def _best_cut(values: Floats, precision: Floats, min_size: float) -> int | None:
-    """Return the place where the means on either side differ most surely, if surely enough."""
-    places = np.arange(MIN_RUNS, len(values) - MIN_RUNS + 1)
-    if not len(places):
-        return None
-    starts, ends = np.maximum(places - SPANS, 0), np.minimum(places + SPANS, len(values))
-    mass = np.concatenate([[0], np.cumsum(precision)])
-    total = np.concatenate([[0], np.cumsum(precision * values)])
-    before, after = mass[places] - mass[starts], mass[ends] - mass[places]
-    sizes = np.abs((total[ends] - total[places]) / after - (total[places] - total[starts]) / before)
-    scores = (sizes * np.sqrt(before * after / (before + after)) * (sizes >= min_size)).max(axis=0)
-    return int(places[scores.argmax()]) if scores.max() >= MIN_SCORE else None
+def _cuts(values: Floats, precision: Floats, min_size: float) -> list[int]:
+    """Binary segmentation: cut where the means on either side differ most surely. The two ends count as cuts."""
+    mass, total, scores = np.zeros((3, len(values) + 1))
+    mass[1:], total[1:] = precision.cumsum(), (precision * values).cumsum()
+    cuts = [0, len(values)]
+
+    def score(first: int, last: int) -> None:
+        places = np.arange(max(first, MIN_RUNS), min(last, len(values) - MIN_RUNS + 1))
+        bounds = np.array(cuts)
+        following = bounds.searchsorted(places)
+        starts, ends = np.maximum(places - SPANS, bounds[following - 1]), np.minimum(places + SPANS, bounds[following])
+        has_room = np.minimum(places - starts[0], ends[0] - places) >= MIN_RUNS
+        before, after = mass[places] - mass[starts], np.where(has_room, mass[ends] - mass[places], 1)
+        sizes = np.abs((total[ends] - total[places]) / after - (total[places] - total[starts]) / before)
+        scores[places] = (sizes * np.sqrt(before * after / (before + after)) * (sizes >= min_size)).max(0) * has_room
+
+    score(0, len(values))
+    while scores[cut := int(scores.argmax())] >= MIN_SCORE:
+        bisect.insort(cuts, cut)
+        score(cut - LONG_SPAN, cut + LONG_SPAN)
+    return cuts
 
 
-def _confirm(values: Floats, precision: Floats, cuts: list[int], min_size: float) -> list[Shift]:
+def _refined(values: Floats, precision: Floats, cuts: list[int], min_size: float) -> list[Shift]:
     """Place and size each cut again between its neighbours, by medians; drop those that no longer stand."""
     shifts: list[Shift] = []
     for cut, following in pairwise(cuts[1:]):
-        start = max(shifts[-1].position if shifts else 0, cut - int(SPANS.max()))
-        end = min(following, cut + int(SPANS.max()))
+        start = max(shifts[-1].position if shifts else 0, cut - LONG_SPAN)
+        end = min(following, cut + LONG_SPAN)
         if cut - start < MIN_RUNS:
             continue
-        window, scale = values[start:end], np.sqrt(precision[start:end])
-        old, new = median(values[start:cut]), median(values[cut:end])
-        place = likeliest_place((window - old) * scale, (window - new) * scale)
+        window = values[start:end]
+        place = likeliest_place(window, median(values[start:cut]), median(values[cut:end]), precision[start:end])
         size = median(window[place:]) - median(window[:place])
         if abs(size) >= min_size:
             shifts.append(Shift(start + place, size))
     return shifts
 
 
-def likeliest_place(from_old: Floats, from_new: Floats) -> int:
-    """Return the median of where the level may have changed, given each run's distance from the two levels.
+def likeliest_place(values: Floats, old: float, new: float, precision: Floats | float) -> int:
+    """Return the median of where the level may have gone from `old` to `new`. `precision` is one over the variance.
 
     The noise is taken to have the heavy tails of Student's t, so that one wild run cannot move the place.
     """
-    evidence = (TAILS + 1) / 2 * (np.log1p(from_new**2 / TAILS) - np.log1p(from_old**2 / TAILS))
-    log_likelihood = np.cumsum(evidence)[MIN_RUNS - 1 : -MIN_RUNS]
-    cumulative = np.cumsum(np.exp(log_likelihood - log_likelihood.max()))
-    return MIN_RUNS + int(np.searchsorted(cumulative, cumulative[-1] / 2))
+    odds = (TAILS + precision * (values - new) ** 2) / (TAILS + precision * (values - old) ** 2)
+    log_likelihood = (TAILS + 1) / 2 * np.log(odds).cumsum()[MIN_RUNS - 1 : -MIN_RUNS]
+    cumulative = np.exp(log_likelihood - log_likelihood.max()).cumsum()
+    return MIN_RUNS + int(cumulative.searchsorted(cumulative[-1] / 2))

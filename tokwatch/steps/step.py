@@ -33,6 +33,7 @@ class Step:
     commits: int | None = None  # How many may hold it, where that is known.
     before: float = math.nan
     after: float = math.nan
+    matched: bool = False  # The two levels are of runs on similar runners, since mixed ones hide the step.
     unit: str = ""
     input_bytes: int | None = None
     low: float = math.nan  # With `high`, the confidence interval of a paired step's ratio.

@@ -1,0 +1,55 @@
+"""Measure a step that a pool of mixed runners hides, from the case's values on similar runners.
+
+`machine` is the part of each value that the other cases explain. It only tells which runs are alike.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tokwatch.history.series import Floats
+from tokwatch.steps.segments import LONG_SPAN, NEAR, Shift, median
+from tokwatch.steps.sizes import LEAST_SHARE, WINDOWS, Evidence, Sized, separation
+
+# The runs on either side that make a level.
+MATCHED_RUNS = 10
+# The separation that the step needs once the machine is taken out.
+LEAST_SEPARATION = 0.65
+
+
+def is_hidden(machine: Floats, shift: Shift) -> bool:
+    """Tell whether the runners near a shift change to and fro by enough to blur it."""
+    near = machine[max(shift.position - max(WINDOWS), 0) : shift.position + max(WINDOWS)]
+    return bool(np.count_nonzero(np.abs(np.diff(near)) > abs(shift.size) / 2) >= 2)
+
+
+def explained_share(values: Floats, machine: Floats) -> float:
+    """Return how much of a case's movement from run to run goes away with the machine."""
+    whole, left = (float(np.abs(np.diff(each)).sum()) for each in (values, values - machine))
+    return 1 - left / whole if whole else 0
+
+
+def hidden_steps(
+    values: Floats, machine: Floats, shifts: list[Shift], seen: list[Sized], min_size: float
+) -> Iterator[Sized]:
+    """Yield the `shifts` of `values - machine` that are not among those `seen`, if similar runners show them."""
+    cuts = [0, *(shift.position for shift in shifts), len(values)]
+    for shift, first, last in zip(shifts, cuts, cuts[2:], strict=False):
+        at = shift.position
+        if min(at - first, last - at) < MATCHED_RUNS or any(abs(step.position - at) <= NEAR for step in seen):
+            continue
+        if is_hidden(machine, shift) and separation(values - machine, *shift, first, last) >= LEAST_SEPARATION:
+            before, after = _matched(machine, max(first, at - LONG_SPAN), at, min(last, at + LONG_SPAN))
+            size = median(values[after]) - median(values[before])
+            if abs(size) > min_size and size / shift.size >= LEAST_SHARE:
+                yield Sized(at, size, before, after, Evidence.RESIDUAL, matched=True)
+
+
+def _matched(machine: Floats, start: int, at: int, end: int) -> list[list[int]]:
+    """Return the runs before and after a place on the kind of runner that both sides have enough of."""
+    distances = np.split(np.abs(machine[start:end] - machine[start:end, None]), [at - start], axis=1)
+    kind = np.argmin(np.add(*(np.sort(side)[:, MATCHED_RUNS - 1] for side in distances)))
+    return [
+        (first + side[kind].argsort(kind="stable")[:MATCHED_RUNS]).tolist()
+        for first, side in zip((start, at), distances, strict=True)
+    ]
