@@ -33,14 +33,21 @@ function unpacked(packed) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
 }
 
-/** Load a table as one object a row. It is stored by column, with text as codes into a list of words. */
+/** Load a table as one object a row. It is stored by column. */
 async function loadRows(path) {
   const { length, columns } = await load(path);
   const rows = Array.from({ length }, () => ({}));
   for (const [name, column] of Object.entries(columns)) {
-    rows.forEach((row, index) => (row[name] = column.words ? column.words[column.codes[index]] : column[index]));
+    cellsOf(column).forEach((cell, index) => (rows[index][name] = cell));
   }
   return rows;
+}
+
+/** Text is stored as codes into a list of words, and lists end to end with their lengths. */
+function cellsOf(column) {
+  let end = 0;
+  if (column.counts) return column.counts.map((count) => column.items.slice(end, (end += count)));
+  return column.words ? column.codes.map((code) => column.words[code]) : column;
 }
 
 async function loadMachine(name) {

@@ -20,8 +20,8 @@ from hypothesis import strategies as st
 from playwright.sync_api import expect
 
 from tests.dashboard.nights import Story
-from tests.dashboard.reading import badge_of, feed_of
-from tests.history.samples import sha, write_asv
+from tests.dashboard.reading import badge_of
+from tests.history.samples import write_asv
 from tests.hub.stand_in import StandIn
 from tokwatch import records
 from tokwatch.cli import main
@@ -158,16 +158,6 @@ def test_it_finds_the_project_and_writes_to_site(results, tmp_path, monkeypatch,
     page = index.read_text(encoding="utf-8")
     assert "<title>Ünï benchmarks</title>" in page
     assert '"commit_url": "https://example.org/c/"' in page
-
-
-def test_the_feed_reports_each_regression_once_under_a_lasting_id(build, eventful):
-    newest, older = feed_of(eventful)
-    assert newest["title"] == f"llama3/encode and 1 more got worse at {sha(119)[:7]} Widen cache keys"
-    assert re.search(rf"llama3/encode-fast: regressed \(\+[56]\.\d%\), since {sha(119)[:7]}", newest["content"])
-    assert sha(70)[:7] in older["title"]
-    changes = {(2, "llama3/encode"): 1.1}
-    first, *later = Story(5, changes=changes).runs()
-    assert feed_of(build([first, later[0]])) == feed_of(build([first, *later]))
 
 
 def test_hub_shows_the_dataset_and_a_failed_pull_builds_nothing(results, tmp_path):

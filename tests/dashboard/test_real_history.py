@@ -30,7 +30,7 @@ def choose(page, end, text):
         page.locator(f"#{end}").press("Enter")
 
 
-@pytest.mark.parametrize("stage", ["regression", "repeat"])
+@pytest.mark.parametrize("stage", ["regression", "repeat", "last night"])
 def test_every_form_names_the_culprit_and_the_same_values(visit, history, stage):
     culprit, since = history.commits["Do more work"], f"since {named(history, 'Do more work')}"
     night = history.results["regression"]

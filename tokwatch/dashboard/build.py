@@ -13,6 +13,7 @@ from plotly.offline import get_plotlyjs
 from tokwatch.dashboard import feed
 from tokwatch.dashboard.badge import badge_fields
 from tokwatch.dashboard.commits import every_commit
+from tokwatch.dashboard.feed_keys import feed_keys
 from tokwatch.dashboard.identity import identity
 from tokwatch.dashboard.machine import machine_names, write_machine
 from tokwatch.dashboard.races import write_races
@@ -51,12 +52,8 @@ def build_dashboard(
                 raise TokwatchError(f"There are no results in {results_dir}, so the site in {out_dir} was left alone.")
             print(f"tokwatch: there are no results in {results_dir}. The page says what to run.", file=sys.stderr)
         steps, means = find_steps(history), geometric_mean(history.table)
-        machines = [
-            write_machine(
-                site, history, name, [step for step in steps if step.machine == name], means[means["machine"] == name]
-            )
-            for name in names
-        ]
+        keys = feed_keys(history, steps)
+        machines = [write_machine(site, history, name, steps, keys, means) for name in names]
         project, commit_url = identity(history, owner)
         data = {
             "project": project,
@@ -78,7 +75,7 @@ def build_dashboard(
             skipped=[scrub(str(damage)) for damage in history.skipped],
             built=built,
         )
-        entries = feed.entries(history, steps, project)
+        entries = feed.entries(history, keys, project)
         updated = entries[0].updated if entries else built
         beside = {
             "feed.xml": _render(

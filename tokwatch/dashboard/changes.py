@@ -97,4 +97,7 @@ def change_of_step(step: Step, commits: Commits) -> Change:
 def change_of_event(event: list[Step], commits: Commits) -> Change:
     """Return a step that one case took, or that many took together, as `tokwatch steps` lists it."""
     change = change_of_step(typical(event), commits)
-    return change if len(event) == 1 else replace(change, name=event_name(event), amount="", cases=len(event))
+    if len(event) == 1:
+        return change
+    undone = change.undone and not event[0].standing
+    return replace(change, name=event_name(event), amount="", undone=undone, cases=len(event))

@@ -1,7 +1,7 @@
 """Tables in the compact form that `loadRows` in dashboard/scripts/data.js reads."""
 
 from collections.abc import Iterable
-from itertools import chain, pairwise
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -21,9 +21,10 @@ def rounded(values: ArrayLike, digits: int = DIGITS) -> NDArray[np.float64]:
         return np.where(places <= LARGEST_EXACT_POWER, np.round(numbers * scale) / scale, numbers)
 
 
-def _rounded_samples(cells: NDArray[np.object_]) -> list[list[float]]:
-    flat = rounded(np.fromiter(chain.from_iterable(cells), dtype=np.float64), SAMPLE_DIGITS).tolist()
-    return [flat[start:end] for start, end in pairwise([0, *np.cumsum([len(cell) for cell in cells]).tolist()])]
+def _samples(cells: NDArray[np.object_]) -> dict[str, object]:
+    """One list for all rows: millions of small ones take seconds to make."""
+    flat = np.fromiter(chain.from_iterable(cells), dtype=np.float64)
+    return {"counts": list(map(len, cells)), "items": rounded(flat, SAMPLE_DIGITS).tolist()}
 
 
 class Columns:
@@ -51,4 +52,4 @@ class Columns:
         if name in self._words:
             used, codes = np.unique(values, return_inverse=True)
             return {"words": self._words[name][used].tolist(), "codes": codes.tolist()}
-        return _rounded_samples(values) if name == "samples" else values.tolist()
+        return _samples(values) if name == "samples" else values.tolist()

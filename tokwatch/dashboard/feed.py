@@ -2,7 +2,7 @@
 
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from urllib.parse import urlencode
@@ -14,7 +14,7 @@ from tokwatch.history import History
 from tokwatch.judge import FAILING
 from tokwatch.records import Verdict
 from tokwatch.report.findings import findings
-from tokwatch.report.text import one_line
+from tokwatch.report.text import counted, one_line
 from tokwatch.steps import Step
 from tokwatch.steps.report import ranked, size
 
@@ -34,57 +34,59 @@ class Entry:
     text: str
 
 
+@dataclass(frozen=True)
+class _News:
+    """What an entry says of one case."""
+
+    machine: str
+    key: str  # The commit that the entry's id is made from.
+    at: datetime
+    change: Change
+    line: str
+    record: str  # Empty for plain asv results.
+    base: str
+
+
 def lasting_id(*parts: str) -> str:
     """Return an id that is the same in every build, so that a reader shows an entry once."""
     return uuid.uuid5(uuid.NAMESPACE_URL, "\n".join(("tokwatch", *parts))).urn
 
 
-def entries(history: History, steps: Sequence[Step], project: str) -> list[Entry]:
+def entries(history: History, keys: Mapping[Step, str], project: str) -> list[Entry]:
     """Return the newest first. A regression that fails night after night is reported once, at its start."""
-    found = [*_of_steps(history, steps, project), *_of_changed_output(history, project)]
-    return sorted(found, key=lambda entry: entry.updated, reverse=True)[:MOST_ENTRIES]
+    groups = defaultdict(list)
+    for news in (*_changed_outputs(history), *_steps(history, keys)):
+        groups[news.machine, news.key].append(news)
 
+    def updated(group: list[_News]) -> datetime:
+        return max(news.at for news in group)
 
-def _of_steps(history: History, steps: Sequence[Step], project: str) -> Iterator[Entry]:
-    commits, groups = Commits(history.commits), defaultdict(list)
-    for step in ranked([step for step in steps if step.worse and step.by_code]):
-        groups[step.machine, step.key].append(step)
-
-    def updated(group: list[Step]) -> datetime:
-        return max(step.measured_at for step in group if step.measured_at)
-
-    for group in sorted(groups.values(), key=updated, reverse=True)[:MOST_ENTRIES]:
-        first, changes = group[0], [change_of_step(step, commits) for step in group]
-        lines = [_step_line(step, change) for step, change in zip(group, changes, strict=True)]
-        yield Entry(
-            lasting_id(project, first.machine, first.key),
-            _title(changes, "got worse"),
+    return [
+        Entry(
+            lasting_id(project, group[0].machine, group[0].key),
+            _title([news.change for news in group]),
             updated(group),
-            _step_link(history, group),
-            _text(first.machine, lines),
+            _link(history, group),
+            _text(group[0].machine, [news.line for news in group]),
         )
+        for group in sorted(groups.values(), key=updated, reverse=True)[:MOST_ENTRIES]
+    ]
 
 
-def _step_line(step: Step, change: Change) -> str:
-    what = f"regressed ({size(step)})" if step.paired else f"a lasting step ({size(step)}, {step.cause})"
-    reference = step.reference and f"against its reference {step.reference[:7]}"
-    across = step.change and f"across a break ({step.change})"
-    parts = (what, _place(change.origin, "since"), change.amount, reference, across)
-    return f"{step.name}: {', '.join(filter(None, parts))}"
+def _steps(history: History, keys: Mapping[Step, str]) -> Iterator[_News]:
+    commits = Commits(history.commits)
+    for step in ranked(keys):
+        change = change_of_step(step, commits)
+        what = f"regressed ({size(step)})" if step.paired else f"a lasting step ({size(step)}, {step.cause})"
+        reference = step.reference and f"against its reference {step.reference[:7]}"
+        across = step.change and f"across a break ({step.change})"
+        parts = (what, _place(change.origin, "since"), change.amount, reference, across)
+        line = f"{step.name}: {', '.join(filter(None, parts))}"
+        assert step.measured_at is not None
+        yield _News(step.machine, keys[step], step.measured_at, change, line, step.run, step.previous)
 
 
-def _step_link(history: History, steps: Sequence[Step]) -> str:
-    """Open the comparison that the steps come from. Those that no one comparison shows are in the Steps view."""
-    first = steps[0]
-    if first.run and all((step.run, step.previous) == (first.run, first.previous) for step in steps):
-        run = history.record(first.run)
-        found = {(finding.name, finding.base.hash) for finding in findings(run) if finding.fails and finding.base}
-        if all((step.name, step.previous) in found for step in steps):
-            return _comparison_link(first.machine, first.previous, first.commit, first.run)
-    return _link("steps", machine=first.machine, show="worse", step=first.key[:HASH_DIGITS])
-
-
-def _of_changed_output(history: History, project: str) -> Iterator[Entry]:
+def _changed_outputs(history: History) -> Iterator[_News]:
     table = history.table
     judged = table["verdict"].isin([*FAILING, Verdict.UNCHANGED, Verdict.IMPROVED])
     decided = table.loc[judged, ["machine", "name", "verdict", "run"]].astype("str")
@@ -94,24 +96,40 @@ def _of_changed_output(history: History, project: str) -> Iterator[Entry]:
         run, names = history.record(str(record)), set(rows["name"])
         found = [finding for finding in findings(run) if finding.verdict is Verdict.OUTPUT_CHANGED]
         # A case that has had a new label since goes by its old one in the record.
-        found = [finding for finding in found if finding.name in names] or found
-        changes = [change_of_finding(finding, run) for finding in found]
-        yield Entry(
-            lasting_id(project, str(machine), run.head.hash, Verdict.OUTPUT_CHANGED),
-            _title(changes, "changed output"),
-            run.started,
-            _comparison_link(str(machine), (found[0].base or run.head).hash, run.head.hash, str(record)),
-            _text(str(machine), [f"{one.name}: {one.cause}, {_place(one.origin, 'since')}" for one in changes]),
-        )
+        for finding in [finding for finding in found if finding.name in names] or found:
+            change, base = change_of_finding(finding, run), finding.base or run.head
+            line = f"{change.name}: {change.cause}, {_place(change.origin, 'since')}"
+            yield _News(str(machine), run.head.hash, run.started, change, line, str(record), base.hash)
 
 
-def _title(changes: Sequence[Change], what: str) -> str:
-    """Name the first change's place. Only the cases that share it are counted before it."""
+def _link(history: History, group: Sequence[_News]) -> str:
+    """Open the comparison behind an entry. Steps that no one comparison shows are in the Steps view."""
+    first = group[0]
+    if first.change.word == Verdict.OUTPUT_CHANGED or _is_one_comparison(history, group):
+        ends = {"base": first.base[:HASH_DIGITS], "head": first.change.commit[:HASH_DIGITS]}
+        view, state = "compare", {**ends, "run": run_id(first.record)}
+    else:
+        view, state = "steps", {"show": "worse", "step": first.key[:HASH_DIGITS]}
+    return f"index.html#/{view}?{urlencode({'machine': first.machine, **state})}"
+
+
+def _is_one_comparison(history: History, group: Sequence[_News]) -> bool:
+    first = group[0]
+    if not first.record or any((news.record, news.base) != (first.record, first.base) for news in group):
+        return False
+    found = findings(history.record(first.record))
+    failed = {finding.name for finding in found if finding.fails and finding.base and finding.base.hash == first.base}
+    return all(news.change.name in failed for news in group)
+
+
+def _title(changes: Sequence[Change]) -> str:
+    """Name the first change's place. Only the cases that did the same there are counted before it."""
     first = changes[0]
-    there = sum(change.origin == first.origin for change in changes)
+    there = sum((change.word, change.origin) == (first.word, first.origin) for change in changes)
     names = first.name if there == 1 else f"{first.name} and {there - 1} more"
-    elsewhere = f", and {len(changes) - there} more nearby" if there < len(changes) else ""
-    return one_line(f"{names} {what} {_place(first.origin, 'at')}{elsewhere}")
+    what = "changed output" if first.word == Verdict.OUTPUT_CHANGED else "got worse"
+    others = f", and {counted(len(changes) - there, 'other')} got worse" if there < len(changes) else ""
+    return one_line(f"{names} {what} {_place(first.origin, 'at')}{others}")
 
 
 def _place(origin: Origin | None, preposition: str) -> str:
@@ -129,11 +147,3 @@ def _place(origin: Origin | None, preposition: str) -> str:
 def _text(machine: str, lines: Sequence[str]) -> str:
     rest = [f"and {len(lines) - MOST_LINES} more"] * (len(lines) > MOST_LINES)
     return "\n".join(map(one_line, [f"On {machine}:", *lines[:MOST_LINES], *rest]))
-
-
-def _comparison_link(machine: str, base: str, head: str, record: str) -> str:
-    return _link("compare", machine=machine, base=base[:HASH_DIGITS], head=head[:HASH_DIGITS], run=run_id(record))
-
-
-def _link(view: str, **state: str) -> str:
-    return f"index.html#/{view}?{urlencode(state)}"

@@ -32,7 +32,7 @@ ROWS_PER_BLOCK = 20_000
 _SHARED = ["case", "at", "value", "input_bytes", "level", "failure", "change"]
 CASE_COLUMNS = [*_SHARED, "low", "high", "level_low", "level_high", "run", "verdict", "accepted", "samples"]
 BLOCK_COLUMNS = [*_SHARED, "move", "paired", "breaks"]
-STEP_FIELDS = ["before", "after", "previous", "common", "standing", "key", "magnitude"]
+STEP_FIELDS = ["before", "after", "previous", "common", "standing", "magnitude"]
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,11 @@ def machine_names(history: History) -> list[str]:
     return list(dict.fromkeys([*recent.index, *runs["machine"][::-1]]))
 
 
-def write_machine(site: Site, history: History, name: str, steps: Sequence[Step], suite: pd.DataFrame) -> MachineData:
-    """Store one machine's data, given its steps and its geometric mean."""
+def write_machine(
+    site: Site, history: History, name: str, steps: Sequence[Step], keys: Mapping[Step, str], means: pd.DataFrame
+) -> MachineData:
+    """Store one machine's part of the history, of the steps with their feed keys, and of the geometric means."""
+    steps, suite = [step for step in steps if step.machine == name], means[means["machine"] == name]
     timeline, commits = timeline_of(history, name), Commits(history.commits)
     runs = write_runs(site, history, name)
     judged = [run for run in runs if run["kind"] in JUDGED_KINDS]
@@ -93,7 +96,7 @@ def write_machine(site: Site, history: History, name: str, steps: Sequence[Step]
     commits_per_block = max(1, ROWS_PER_BLOCK // max(1, len(timeline.cases)))
     blocks = rows.groupby(rows["at"] // commits_per_block).indices
     grouped = events(steps)
-    means = suite.assign(at=pd.Index(timeline.commits).get_indexer(pd.Index(suite["commit"])))[["at", "level", "cases"]]
+    suite = suite.assign(at=pd.Index(timeline.commits).get_indexer(pd.Index(suite["commit"])))
     return MachineData(
         name,
         describe(history.machines.get(name, {})),
@@ -107,8 +110,8 @@ def write_machine(site: Site, history: History, name: str, steps: Sequence[Step]
         commits_per_block=commits_per_block,
         commits=site.add_data("commits", commit_table(history.commits.loc[timeline.commits])),
         runs=site.add_data("runs", runs),
-        steps=site.add_data("steps", _step_rows(grouped, timeline, commits)),
-        suite=site.add_data("suite", Columns(means).encode()),
+        steps=site.add_data("steps", _step_rows(grouped, keys, timeline, commits)),
+        suite=site.add_data("suite", Columns(suite[["at", "level", "cases"]]).encode()),
         blocks=[site.add_data("block", columns.encode(blocks[block], BLOCK_COLUMNS)) for block in range(len(blocks))],
     )
 
@@ -153,7 +156,9 @@ def _suite_trend(suite: pd.DataFrame, commits: Commits) -> dict[str, object]:
     return {"levels": levels, "first": commits[suite["commit"].iloc[0]], "cases": int(suite["cases"].iloc[-1])}
 
 
-def _step_rows(grouped: Sequence[list[Step]], timeline: Timeline, commits: Commits) -> list[dict[str, object]]:
+def _step_rows(
+    grouped: Sequence[list[Step]], keys: Mapping[Step, str], timeline: Timeline, commits: Commits
+) -> list[dict[str, object]]:
     position = {commit: at for at, commit in enumerate(timeline.commits)}
     return [
         {
@@ -162,6 +167,7 @@ def _step_rows(grouped: Sequence[list[Step]], timeline: Timeline, commits: Commi
             "at": position[step.commit],
             "order": commits.order(step.last),
             "run": run_id(step.run),
+            "key": keys.get(step, ""),
             "break": step.change,
             "event": number,
             "together": change_of_event(event, commits) if len(event) > 1 and step is event[0] else None,

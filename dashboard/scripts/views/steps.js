@@ -9,6 +9,10 @@ const STEP_COLUMNS = "case commit date subject ratio worse cause common break be
 async function stepsView({ state }, machine) {
   const all = await load(machine.steps);
   const remark = "Lasting changes of level, each with the commit or the range that brought it";
+  if (state.step && !all.some(({ key }) => key.startsWith(state.step))) {
+    const everyStep = h("a", { href: addressWith({ step: null }) }, "Show all steps");
+    return [heading("h1", "Steps", remark), h("p.card.nothing", "With the results that have come since, this entry of the feed is no longer a step. ", everyStep)];
+  }
   if (!all.length) {
     const commits = await loadRows(machine.commits);
     return [heading("h1", "Steps", remark), h("p.card.nothing", `No lasting change in ${counted(commits.length, "commit")}.`)];
