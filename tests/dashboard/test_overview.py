@@ -21,6 +21,7 @@ def test_says_what_regressed_by_how_much_and_since_when_without_plotly(visit, ev
     expect(page.locator("#changes .badge")).to_have_text(["Regressed", "Regressed", "Broken", "Improved"])
     worst = page.locator("#changes li").first
     expect(worst).to_contain_text(re.compile(r"llama3/encode.*Widen cache keys\d+ → \d+ MB/s\+1[23]\.\d% CPU time"))
+    expect(page.locator("#changes li").last).to_contain_text(f"between {sha(118)[:7]} and {sha(120)[:7]} (2 commits)")
     expect(worst.locator("a.hash")).to_have_attribute("href", COMMIT_URL + sha(119))
     expect(page.locator("#changes .command")).to_contain_text(f"tokwatch gate {short(118)} {short(120)} --bench")
     # The page's own script is the only one: the overview waits for no chart library and no data file.

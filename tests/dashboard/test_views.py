@@ -1,6 +1,7 @@
 """Compare, the heat map, steps and peers, and what holds for every view, in Chromium."""
 
 import csv
+import json
 import re
 
 import pytest
@@ -9,8 +10,10 @@ from playwright.sync_api import expect
 
 from tests.dashboard import nights
 from tests.dashboard.nights import Story, short
-from tests.dashboard.reading import CLIPBOARD, PHONE, copied_markdown, csv_lines, downloaded, row, show
-from tests.history.samples import sha
+from tests.dashboard.reading import CLIPBOARD, PHONE, copied_markdown, csv_lines, downloaded, feed_of, row, show
+from tests.gate.toy import Toy
+from tests.history.samples import sha, write_asv
+from tokwatch.cli import main
 from tokwatch.dashboard import build_dashboard
 
 VIEWS = ["#/", "#/case/llama3/encode", "#/compare", "#/heatmap", "#/steps", "#/peers", "#/runs", "#/suite"]
@@ -216,3 +219,32 @@ def test_every_view_of_real_asv_results(visit, shared_data, tmp_path, folder, ma
     for view, content in {"Compare": "#unpaired", "Heat map": ".heat", "Steps": "h1:text('Steps')"}.items():
         page.get_by_role("navigation").get_by_text(view).click()
         expect(page.locator(content)).to_be_visible()
+
+
+def test_the_page_shows_djangos_raw_values(visit, shared_data, tmp_path):
+    folder = shared_data / "asv-results" / "django-v2"
+    name = "form_benchmarks.form_validate.benchmark.FormValidate.time_form_invalid"
+    files = [json.loads(path.read_bytes()) for path in (folder / "ubuntu-latest").glob("*-*.json")]
+    raw = {file["commit_hash"]: file["results"][name][0][0] for file in files}
+    page = visit(build_dashboard(folder, tmp_path / "site", tmp_path), f"#/case/{name}?machine=ubuntu-latest")
+    assert {point["commit"]: float(point["value"]) for point in downloaded(page)} == pytest.approx(raw, rel=1e-5)
+    largest = show(page, "#/steps?machine=ubuntu-latest").locator("#standing li").first
+    expect(largest).to_contain_text(re.compile(rf"{name}between \w+ and c9eb16a.*12\d ns → 1[56]\.\d µs\+1[23],\d+%"))
+
+
+def test_plain_results_get_their_ranges_and_their_main_line_from_the_repository(visit, tmp_path, capsys):
+    toy = Toy(tmp_path)
+    toy.commit("Begin")
+    toy.git("checkout", "-q", "-b", "next")
+    commits = [toy.commit(f"Change {number}") for number in range(36)]
+    for number in range(0, 36, 3):
+        write_asv(tmp_path / "results", number, {"a.time_b": 2.0 if number >= 18 else 1.0}, commit_hash=commits[number])
+    command = ["dashboard", f"--results={tmp_path / 'results'}", f"--out={tmp_path / 'site'}", f"--repo={toy.root}"]
+    assert main(command) == 2
+    assert "--branch" in capsys.readouterr().err
+    assert main([*command, "--branch", "next"]) == 0
+    between = f"between {commits[15][:7]} and {commits[18][:7]} (3 commits)"
+    page = visit(index := tmp_path / "site" / "index.html", "#/steps")
+    expect(page.locator(".steps h2")).to_have_text(between)
+    assert [step["commits"] for step in downloaded(page)] == ["3"]
+    assert [entry["title"] for entry in feed_of(index)] == [f"a.time_b got worse {between}"]

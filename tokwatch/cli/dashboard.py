@@ -21,6 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_results_option(source)
     source.add_argument("--hub", metavar="REPO", help="show this Hugging Face dataset instead of local results")
     add_repo_option(parser)
+    parser.add_argument("--branch", help="the main line (default: asv.conf.json's first, or else the repository's)")
     parser.add_argument(
         "--out",
         type=Path,
@@ -35,7 +36,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.results and not args.results.is_dir():
         raise TokwatchError(f"There is no folder {args.results}. Check --results.")
-    index = build_dashboard(_pulled(args.hub) if args.hub else results_dir(args), args.out, repo=args.repo)
+    folder = _pulled(args.hub) if args.hub else results_dir(args)
+    index = build_dashboard(folder, args.out, repo=args.repo, branch=args.branch)
     print(f"The dashboard is built. Open {index.resolve().as_uri()}")
     if args.serve:
         _serve(args.out, args.port)

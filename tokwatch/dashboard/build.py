@@ -35,19 +35,26 @@ NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def build_dashboard(
-    results_dir: Path, out_dir: Path = DEFAULT_OUT_DIR, project_dir: Path = Path(), repo: Path | None = None
+    results_dir: Path,
+    out_dir: Path = DEFAULT_OUT_DIR,
+    project_dir: Path = Path(),
+    repo: Path | None = None,
+    branch: str | None = None,
 ) -> Path:
     """Write the site and return its index.html.
 
     Commits are looked up in `repo`, else in the project that keeps its results in this folder, else at `project_dir`.
+    `branch` is the main line, as for `load_history`.
     """
     with open_site(out_dir) as site:
         owner = owner_of(results_dir)
-        history = load_history(results_dir, repo or (None if owner else project_dir))
+        history = load_history(results_dir, repo or (None if owner else project_dir), branch)
         for damage in history.skipped:
             print(f"tokwatch: skipped: {one_line(str(damage))}", file=sys.stderr)
         names = machine_names(history)
         if not names and history.runs.empty:
+            if len(history.others):
+                raise TokwatchError(f"No result in {results_dir} is on the main line. Choose another with --branch.")
             if site.shows_results:
                 raise TokwatchError(f"There are no results in {results_dir}, so the site in {out_dir} was left alone.")
             print(f"tokwatch: there are no results in {results_dir}. The page says what to run.", file=sys.stderr)

@@ -44,13 +44,14 @@ class Change:
     cases: int = 1  # How many took a step together.
 
 
-def change_of_finding(finding: Finding, run: Run) -> Change:
+def change_of_finding(finding: Finding, run: Run, commits: Commits) -> Change:
     """Return what a run found for one case."""
     origin, since, estimate = None, finding.since, finding.estimate
     if since:
-        origin = Origin(since[-1], len(since), first=since[0])
-    elif finding.verdict in (*FAILING, Verdict.IMPROVED):
-        origin = Origin(run.head, None, after=finding.base)
+        origin = Origin(since[-1], len(since), first=since[0] if len(since) > 1 else None)
+    elif finding.base and finding.verdict in (*FAILING, Verdict.IMPROVED):
+        count = commits.count_between(finding.base, run.head)
+        origin = Origin(run.head) if count == 1 else Origin(run.head, count, after=finding.base)
     return Change(
         finding.name,
         finding.word,

@@ -1,5 +1,7 @@
 """Commits, as the page names and lists them."""
 
+import math
+
 import pandas as pd
 
 from tokwatch.dashboard.columns import Columns
@@ -16,6 +18,7 @@ class Commits:
             for commit, row in table.to_dict("index").items()
         }
         self._order = table["order"].to_dict()
+        self._depths = table.loc[table["main"], "depth"].dropna().to_dict()
 
     def __getitem__(self, commit_hash: str) -> Commit:
         return self._commits.get(commit_hash) or Commit(commit_hash)
@@ -23,6 +26,13 @@ class Commits:
     def order(self, commit_hash: str) -> int:
         """Return a commit's place among all, from the oldest."""
         return int(self._order[commit_hash])
+
+    def count_between(self, base: Commit, head: Commit) -> int | None:
+        """Return how many commits lead from `base` to `head`, where that is known."""
+        if head.parents[:1] == (base.hash,):
+            return 1
+        count = self._depths.get(head.hash, math.nan) - self._depths.get(base.hash, math.nan)
+        return int(count) if count > 0 else None
 
 
 def commit_table(commits: pd.DataFrame) -> dict[str, object]:

@@ -54,8 +54,8 @@ def lasting_id(*parts: str) -> str:
 
 def entries(history: History, keys: Mapping[Step, str], project: str) -> list[Entry]:
     """Return the newest first. A regression that fails night after night is reported once, at its start."""
-    groups = defaultdict(list)
-    for news in (*_changed_outputs(history), *_steps(history, keys)):
+    commits, groups = Commits(history.commits), defaultdict(list)
+    for news in (*_changed_outputs(history, commits), *_steps(keys, commits)):
         groups[news.machine, news.key].append(news)
 
     def updated(group: list[_News]) -> datetime:
@@ -73,8 +73,7 @@ def entries(history: History, keys: Mapping[Step, str], project: str) -> list[En
     ]
 
 
-def _steps(history: History, keys: Mapping[Step, str]) -> Iterator[_News]:
-    commits = Commits(history.commits)
+def _steps(keys: Mapping[Step, str], commits: Commits) -> Iterator[_News]:
     for step in ranked(keys):
         change = change_of_step(step, commits)
         what = f"regressed ({size(step)})" if step.paired else f"a lasting step ({size(step)}, {step.cause})"
@@ -86,7 +85,7 @@ def _steps(history: History, keys: Mapping[Step, str]) -> Iterator[_News]:
         yield _News(step.machine, keys[step], step.measured_at, change, line, step.run, step.previous)
 
 
-def _changed_outputs(history: History) -> Iterator[_News]:
+def _changed_outputs(history: History, commits: Commits) -> Iterator[_News]:
     table = history.table
     judged = table["verdict"].isin([*FAILING, Verdict.UNCHANGED, Verdict.IMPROVED])
     decided = table.loc[judged, ["machine", "name", "verdict", "run"]].astype("str")
@@ -97,7 +96,7 @@ def _changed_outputs(history: History) -> Iterator[_News]:
         found = [finding for finding in findings(run) if finding.verdict is Verdict.OUTPUT_CHANGED]
         # A case that has had a new label since goes by its old one in the record.
         for finding in [finding for finding in found if finding.name in names] or found:
-            change, base = change_of_finding(finding, run), finding.base or run.head
+            change, base = change_of_finding(finding, run, commits), finding.base or run.head
             line = f"{change.name}: {change.cause}, {_place(change.origin, 'since')}"
             yield _News(str(machine), run.head.hash, run.started, change, line, str(record), base.hash)
 

@@ -15,6 +15,7 @@ from tokwatch.dashboard.site import Site
 from tokwatch.dashboard.status import status_without_run
 from tokwatch.dashboard.timeline import Timeline, timeline_of
 from tokwatch.history import History
+from tokwatch.history.main_line import JUDGED_KINDS
 from tokwatch.records import Run
 from tokwatch.report.findings import word_for
 from tokwatch.steps import Step
@@ -24,7 +25,6 @@ from tokwatch.steps.report import events
 STALE_AFTER = timedelta(hours=48)
 TREND_RESULTS = 60
 RECENT_RUNS = 30
-JUDGED_KINDS = ("gate", "nightly")
 
 # The results are stored twice, so that no view loads much more than it shows: by case, and by block of commits.
 ROWS_PER_CASE_FILE = 5_000
@@ -80,14 +80,14 @@ def write_machine(
     """Store one machine's part of the history, of the steps with their feed keys, and of the geometric means."""
     steps, suite = [step for step in steps if step.machine == name], means[means["machine"] == name]
     timeline, commits = timeline_of(history, name), Commits(history.commits)
-    runs = write_runs(site, history, name)
+    runs = write_runs(site, history, name, commits)
     judged = [run for run in runs if run["kind"] in JUDGED_KINDS]
     record = history.latest_run(name)
     if record is None and not timeline.commits:  # All its runs are off the main line, or measured nothing.
         record = history.runs.index[(history.runs["machine"] == name) & (history.runs["outcome"] != "")][-1]
     if record:
         latest = history.record(record)
-        status = status_of(latest, record, history.runs["reason"][record])
+        status = status_of(latest, record, history.runs["reason"][record], commits)
     else:
         latest, status = None, status_without_run(timeline, steps, commits)
 

@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import PurePosixPath
 
 from tokwatch.dashboard.changes import Change, change_of_finding
+from tokwatch.dashboard.commits import Commits
 from tokwatch.dashboard.site import Site
 from tokwatch.history import History
 from tokwatch.records import Commit, Outcome, Run
@@ -38,7 +39,7 @@ def run_id(record: str) -> str:
     return PurePosixPath(record).stem.rpartition("-")[2]
 
 
-def status_of(run: Run, record: str, reason: str) -> Status:
+def status_of(run: Run, record: str, reason: str, commits: Commits) -> Status:
     """Return a judged run's answer."""
     found = findings(run)
     outcome, (_, sentence) = run.outcome or Outcome.COULD_NOT_JUDGE, headline(run)
@@ -48,7 +49,7 @@ def status_of(run: Run, record: str, reason: str) -> Status:
         sentence.capitalize() if outcome is Outcome.PASS else sentence,
         run.started,
         run.head,
-        [change_of_finding(finding, run) for finding in found if finding.is_notable],
+        [change_of_finding(finding, run, commits) for finding in found if finding.is_notable],
         run.base,
         run.kind,
         run_id(record),
@@ -58,13 +59,13 @@ def status_of(run: Run, record: str, reason: str) -> Status:
     )
 
 
-def write_runs(site: Site, history: History, machine: str) -> list[dict[str, object]]:
+def write_runs(site: Site, history: History, machine: str, commits: Commits) -> list[dict[str, object]]:
     """Store each judged run of a machine, on the main line or not, and return a list of them, oldest first."""
     runs = history.runs[(history.runs["machine"] == machine) & (history.runs["outcome"] != "")]
     listed: list[dict[str, object]] = []
     for record, reason in runs.sort_values("started_at", kind="stable")["reason"].items():
         run = history.record(str(record))
-        status, comparisons = status_of(run, str(record), reason), _comparisons(run)
+        status, comparisons = status_of(run, str(record), reason, commits), _comparisons(run)
         listed.append(
             {
                 **{key: getattr(status, key) for key in ("run", "kind", "at", "outcome", "summary", "reason")},
