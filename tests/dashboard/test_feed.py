@@ -80,15 +80,17 @@ def test_djangos_results_announce_no_regression_twice_as_they_arrive(shared_data
     shutil.copy(source / "benchmarks.json", tmp_path)
     shutil.copy(source / machine.name / "machine.json", machine)
     files = sorted((source / machine.name).glob("*-*.json"), key=lambda path: json.loads(path.read_bytes())["date"])
-    announced, ids = defaultdict(set), set()
+    announced, known = defaultdict(list), set()
     for path in files:
         shutil.copy(path, machine)
         history = load_history(tmp_path)
         keys = feed_keys(history, find_steps(history))
-        for step, key in keys.items():
-            announced[step.name].add(history.commits["order"][key])
         entries = feed.entries(history, keys, "django")
-        ids |= {entry.id for entry in entries if "time_form_invalid" in entry.text}
-    assert len(ids) == 1
+        for entry in (entry for entry in entries if entry.id not in known):
+            known.add(entry.id)
+            for step in (step for step in keys if f"step={keys[step][:10]}" in entry.link):
+                announced[step.name.rpartition(".")[2]].append(history.commits["order"][step.commit])
+    assert len(announced["time_form_invalid"]) == 1
+    assert sum("c9eb16a" in entry.title for entry in entries) == 1
     for name, orders in announced.items():
-        assert all(later - earlier > 2 * REACH for earlier, later in pairwise(sorted(orders))), name
+        assert all(later - earlier > REACH for earlier, later in pairwise(sorted(orders))), name

@@ -77,6 +77,15 @@ def test_heat_map(visit, eventful):
     expect(page.locator("#point h2")).to_contain_text(sha(60)[:7])
 
 
+def test_the_heat_map_has_no_row_for_a_case_that_was_gone_by_then(visit, tmp_path):
+    for number in range(32):
+        write_asv(tmp_path / "results", number, {"a.time_new" if number > 1 else "a.time_old": 1.0})
+    page = visit(build_dashboard(tmp_path / "results", tmp_path / "site", tmp_path), "#/heatmap")
+    expect(page.locator(".heat th[scope=row]")).to_have_text(["time_new"])
+    page.get_by_label("Older commits").click()
+    expect(page.locator(".heat th[scope=row]")).to_have_text(["time_new", "time_old"])
+
+
 def test_back_from_a_heat_map_cell_restores_the_place(visit, build):
     index = build(Story(30, seconds={f"group/case-{number:02}": 0.04 for number in range(40)}).runs())
     page = visit(index, "#/heatmap", viewport={"width": 700, "height": 500})

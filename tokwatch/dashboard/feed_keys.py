@@ -5,6 +5,7 @@ few raw values alone, so it is final once those have arrived. No state is kept b
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,21 +17,32 @@ REACH = 3  # Results on either side: of a step, among which its key is; and of a
 PAST = 10  # Results before a step that show how far its case scatters.
 
 
+class _Rise(NamedTuple):
+    commit: str
+    offset: int  # In results, from its step.
+
+
 def feed_keys(history: History, steps: Sequence[Step]) -> dict[Step, str]:
     """Return the key of each step that the feed announces. One whose key may still move is left out for now."""
-    worse = [step for step in steps if step.worse and step.by_code]
-    keys = {step: step.commit for step in worse if step.paired}
-    table = history.table
-    rows_of = table.groupby(["machine", "name"], observed=True).indices
+    table, order_of = history.table, history.commits["order"].to_dict()
+    commits, rows_of = list(order_of), table.groupby(["machine", "name"], observed=True).indices
     values, orders = table["value"].to_numpy(), table["order"].to_numpy()
-    commits = history.commits.index.tolist()
-    order_of = {commit: order for order, commit in enumerate(commits)}
-    for step in (step for step in worse if not step.paired):
+
+    def rise_of(step: Step) -> _Rise | None:
         rows = np.asarray(rows_of[step.machine, step.name])
         rows = rows[~np.isnan(values[rows])]
         at = int(np.searchsorted(orders[rows], order_of[step.commit]))
-        if (rise := final_rise(values[rows] * np.sign(step.after - step.before), at)) is not None:
-            keys[step] = commits[orders[rows[rise]]]
+        found = final_rise(values[rows] * np.sign(step.after - step.before), at)
+        return None if found is None else _Rise(commits[orders[rows[found]]], found - at)
+
+    worse = [step for step in steps if step.worse and step.by_code]
+    keys = {step: step.commit for step in worse if step.paired}
+    leaders: dict[tuple[str, str], _Rise | None] = {}
+    for step in sorted((step for step in worse if not step.paired), key=lambda step: -step.magnitude):
+        # Noise must not split the steps of one commit over several entries, so they follow the largest.
+        rise = rise_of(step)
+        if (leader := leaders.setdefault((step.machine, step.commit), rise)) and rise:
+            keys[step] = (leader if abs(rise.offset - leader.offset) < REACH else rise).commit
     return keys
 
 

@@ -17,10 +17,11 @@ async function heatMapView({ state }, machine) {
   const cell = await loadCells(machine, positions);
   const stepPlaces = new Map(steps.map((step) => [`${step.at} ${step.name}`, step]));
   const ratioOf = (row) => (shown === "level" ? row?.level : row?.move);
+  const measured = machine.cases.filter(({ index }) => positions.some((at) => cell(index, at)));
   // Where not every case fits, those with a step here come first, the largest at the top.
-  const crowded = machine.cases.length > ROWS_AT_FIRST;
+  const crowded = measured.length > ROWS_AT_FIRST;
   const largest = new Map(steps.filter(({ at }) => at >= from && at <= to).sort((a, b) => sizeOf(a) - sizeOf(b)).map((step) => [step.name, sizeOf(step)]));
-  const cases = crowded ? machine.cases.toSorted((a, b) => (largest.get(b.name) ?? 0) - (largest.get(a.name) ?? 0)) : machine.cases;
+  const cases = crowded ? measured.toSorted((a, b) => (largest.get(b.name) ?? 0) - (largest.get(a.name) ?? 0)) : measured;
 
   const columnHead = (position) => {
     const commit = commits[position];
