@@ -14,6 +14,9 @@ from tokwatch.steps.paired import paired_steps
 from tokwatch.steps.plain import plain_steps
 from tokwatch.steps.step import Step, is_undone
 
+# A case may fail or be left out for this many commits before it counts as discontinued.
+RECENT_COMMITS = 20
+
 
 def find_steps(history: History) -> list[Step]:
     """Return every step that asv.conf.json does not rule out, by machine and then in the order of commits."""
@@ -22,15 +25,17 @@ def find_steps(history: History) -> list[Step]:
     found = sorted([*paired_steps(history), *plain_steps(history)], key=lambda s: (s.machine, s.name, order[s.commit]))
     rules = history.rules.to_dict("index")
     accepts = _accepts(history.table)
+    discontinued = _discontinued(history.table)
     steps = []
     for (machine, name), group in groupby(found, key=lambda step: (step.machine, step.name)):
-        own = list(group)
+        own, is_gone = list(group), (machine, name) in discontinued
         for index in _large_enough(own, rules[name]["threshold"]):
             step = own[index]
             if line.starts_from(step, rules[name]["first"]):
                 accepted = _reason(step, accepts.get((machine, name), []), order)
-                standing = step.standing and not accepted and not _is_fixed(step, own[index + 1 :])
-                steps.append(replace(step, accepted=accepted, standing=standing, **line.account(step)))
+                standing = step.standing and not (accepted or is_gone or _is_fixed(step, own[index + 1 :]))
+                step = replace(step, accepted=accepted, standing=standing, discontinued=is_gone)
+                steps.append(replace(step, **line.account(step)))
     return sorted(steps, key=lambda step: (step.machine, order[step.commit], step.name))
 
 
@@ -72,6 +77,18 @@ def _large_enough(steps: Sequence[Step], threshold: float) -> Iterator[int]:
         if math.isnan(limit) or step.magnitude > limit or (step.worse and step.by_code and later > limit):
             later = 0.0
             yield index
+
+
+def _discontinued(table: pd.DataFrame) -> set[tuple[str, str]]:
+    """Return the cases that have no value at any of the last commits at which their machine measured something."""
+    found: set[tuple[str, str]] = set()
+    orders = table["order"].where(table["value"].notna(), -1)
+    for machine, rows in table.groupby("machine").indices.items():
+        own = orders.iloc[rows]
+        recent = own[own >= 0].drop_duplicates().nlargest(RECENT_COMMITS).min()
+        last = own.groupby(table["name"].iloc[rows]).max()
+        found.update((str(machine), name) for name in last.index[last < recent])
+    return found
 
 
 def _is_fixed(step: Step, later_steps: Sequence[Step]) -> bool:

@@ -143,7 +143,6 @@ class _Series:
             reference=reference,
             standing=worse,
             measured_at=row.measured_at.to_pydatetime(),
-            key=row.commit,
         )
         self._steps.append(step)
 

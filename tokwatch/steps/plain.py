@@ -131,7 +131,6 @@ class _Search:
             input_bytes=None if math.isnan(self._input_bytes[row]) else int(self._input_bytes[row]),
             standing=standing,
             measured_at=self._measured_at[row].to_pydatetime(),
-            key=texts["commit"][row],
         )
 
 

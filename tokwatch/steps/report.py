@@ -15,7 +15,7 @@ Entry = dict[str, Any]
 Event = list[Step]  # One step, or the same step in many cases, the largest first.
 COPIED_FIELDS = [
     *("previous", "worse", "cause", "change", "branch", "culprit", "suspects", "commits", "reference", "accepted"),
-    *("matched", "run"),
+    *("matched", "discontinued", "run"),
 ]
 SECTIONS = ("Regressions that still stand", "Other steps", "Not caused by the code")
 
@@ -82,6 +82,15 @@ def place(step: Step) -> str:
     return f"{start}..{step.last[:8]}{length}"
 
 
+def fate(step: Step) -> str:
+    """Say why a regression no longer stands, if it does not."""
+    if step.accepted:
+        return f"accepted: {step.accepted}"
+    if step.standing or not (step.worse and step.by_code):
+        return ""
+    return "no longer measured" if step.discontinued else "undone since"
+
+
 def document(steps: Iterable[Step]) -> dict[str, list[Entry]]:
     """Return what a commit may be to blame for under `steps`, and the rest under `other_steps`."""
     found = _grouped(steps)
@@ -140,8 +149,7 @@ def _what(event: Event) -> str:
         step.change or step.cause,
         "on similar runners" * step.matched,
         step.reference and f"against its reference {step.reference[:8]}",
-        step.accepted and f"accepted: {step.accepted}",
-        "undone since" * (step.worse and step.by_code and not event[0].standing and not step.accepted),
+        fate(event[0]),
     ]
     parts = (event_name(event), levels, f"({'; '.join(filter(None, remarks))})")
     return f"  {size(step):>8} {'worse ' if step.worse else 'better'}  {'  '.join(filter(None, parts))}"

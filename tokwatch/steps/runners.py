@@ -9,12 +9,14 @@ import numpy as np
 
 from tokwatch.history.series import Floats
 from tokwatch.steps.segments import LONG_SPAN, NEAR, Shift, median
-from tokwatch.steps.sizes import LEAST_SHARE, WINDOWS, Evidence, Sized, separation
+from tokwatch.steps.sizes import WINDOWS, Evidence, Sized, separation
 
 # The runs on either side that make a level.
 MATCHED_RUNS = 10
 # The separation that the step needs once the machine is taken out.
 LEAST_SEPARATION = 0.65
+# As shares of the step: how much of it those runs must show, and by how much their runners may differ.
+LEAST_SHARE, MOST_MISMATCH = 0.6, 0.6
 
 
 def is_hidden(machine: Floats, shift: Shift) -> bool:
@@ -23,25 +25,19 @@ def is_hidden(machine: Floats, shift: Shift) -> bool:
     return bool(np.count_nonzero(np.abs(np.diff(near)) > abs(shift.size) / 2) >= 2)
 
 
-def explained_share(values: Floats, machine: Floats) -> float:
-    """Return how much of a case's movement from run to run goes away with the machine."""
-    whole, left = (float(np.abs(np.diff(each)).sum()) for each in (values, values - machine))
-    return 1 - left / whole if whole else 0
-
-
-def hidden_steps(
-    values: Floats, machine: Floats, shifts: list[Shift], seen: list[Sized], min_size: float
-) -> Iterator[Sized]:
+def hidden_steps(values: Floats, machine: Floats, shifts: list[Shift], seen: list[Sized]) -> Iterator[Sized]:
     """Yield the `shifts` of `values - machine` that are not among those `seen`, if similar runners show them."""
-    cuts = [0, *(shift.position for shift in shifts), len(values)]
-    for shift, first, last in zip(shifts, cuts, cuts[2:], strict=False):
+    cuts = [0, len(values), *(shift.position for shift in shifts)]
+    cuts += [step.position for step in seen if step.evidence is Evidence.VALUES]
+    for shift in shifts:
         at = shift.position
+        first, last = max(cut for cut in cuts if cut < at), min(cut for cut in cuts if cut > at)
         if min(at - first, last - at) < MATCHED_RUNS or any(abs(step.position - at) <= NEAR for step in seen):
             continue
         if is_hidden(machine, shift) and separation(values - machine, *shift, first, last) >= LEAST_SEPARATION:
             before, after = _matched(machine, max(first, at - LONG_SPAN), at, min(last, at + LONG_SPAN))
-            size = median(values[after]) - median(values[before])
-            if abs(size) > min_size and size / shift.size >= LEAST_SHARE:
+            size, mismatch = (median(each[after]) - median(each[before]) for each in (values, machine))
+            if size / shift.size >= LEAST_SHARE and abs(mismatch / shift.size) <= MOST_MISMATCH:
                 yield Sized(at, size, before, after, Evidence.RESIDUAL, matched=True)
 
 

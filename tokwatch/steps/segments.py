@@ -13,7 +13,7 @@ from tokwatch.history.summaries import MEDIAN_DIFFERENCE
 MIN_RUNS = 4
 # The smallest change worth reporting, and how many standard errors it must span.
 MIN_SIZE = 0.03
-MIN_SCORE = 5.5
+MIN_SCORE = 5.0
 # Shifts this many runs apart, or fewer, are the same event.
 NEAR = 2
 # Runs compared on each side of a place. The short span finds a step that is soon undone, the long one a faint step;

@@ -40,12 +40,12 @@ class Step:
     high: float = math.nan
     run: str = ""  # The record that shows a paired step.
     reference: str = ""  # The same as `previous`, where only the comparison with the case's reference shows the step.
-    standing: bool = False  # A regression that the code may have caused, and that was neither undone nor accepted.
+    standing: bool = False  # A regression that the code may have caused, and that the latest results still show.
+    discontinued: bool = False  # The case has long had no result, so nobody knows whether the step still stands.
     accepted: str = ""  # The reason.
     date: datetime | None = None  # Of `blamed`.
     measured_at: datetime | None = None
     branch: str = ""
-    key: str = ""  # A commit that identifies the step as results arrive, though `commit` may still move.
 
     @property
     def blamed(self) -> str:

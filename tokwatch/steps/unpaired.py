@@ -12,7 +12,7 @@ import numpy as np
 
 from tokwatch.history.series import Floats
 from tokwatch.steps import machine
-from tokwatch.steps.runners import explained_share, hidden_steps, is_hidden
+from tokwatch.steps.runners import hidden_steps, is_hidden
 from tokwatch.steps.segments import MIN_RUNS, MIN_SIZE, NEAR, SHORT_SPAN, Shift, find_shifts, median
 from tokwatch.steps.sizes import Candidate, Evidence, Sized, confirm, separation
 
@@ -31,8 +31,6 @@ MIN_OWN_SIZE = math.log(1.5)
 OBVIOUS_SIZE, OBVIOUS = 0.1, 0.8
 # Where this share of all runs jumps by half as much, it may be a streak on one kind of runner, and must be sharper.
 ROUTINE_SHARE, OBVIOUS_AMONG_JUMPS = 0.08, 0.95
-# With more cases than runs, the others explain up to this share of a case's movement by chance.
-BEYOND_CHANCE = 2 / 3
 
 
 class Movement(NamedTuple):
@@ -98,8 +96,9 @@ def separate(logs: Floats, min_sizes: Floats | None = None) -> Movement:
             *(Candidate(*shift, Evidence.SUITE) for shift in case.without_gaps(suite)),
         ]
         steps = confirm(case.values, candidates, case.min_size)
-        if len(cases) < runs or (shifts and explained_share(case.values, explained) > BEYOND_CHANCE):
-            steps += list(hidden_steps(case.values, explained, case.without_gaps(shifts), steps, case.min_size))
+        # With more cases than runs, the others explain much by chance, and say too little about the runner.
+        if len(cases) < runs:
+            steps += list(hidden_steps(case.values, explained, own, steps))
         steps = case.by_row(steps)
         common = [step for step in steps if _is_common(step, suite + group)]
         movement.own.append([step for step in steps if step not in common])
