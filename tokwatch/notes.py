@@ -18,9 +18,9 @@ def listing(names: Sequence[str]) -> str:
 
 def notes_on(project: Project, base: str, head: str, base_thresholds: bool, accepts: Sequence[Accept]) -> list[str]:
     repo, notes = project.repo, []
-    work_dir = project.in_repo(project.work_dir.parent)
-    results_dir = project.in_repo(project.results_dir)
-    ours = [f":(exclude,literal){path}" for path in (work_dir, results_dir) if path]
+    # Edits to asv's configuration do take effect.
+    own = map(project.in_repo, (project.work_dir.parent, project.results_dir, project.config_path))
+    ours = [f":(exclude,literal){path}" for path in own if path]
     if edits := repo.edits([*project.sources, *ours]):
         notes.append(f"The working tree has edits that are not being measured: {listing(edits)}. Commit them first.")
 

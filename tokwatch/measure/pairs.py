@@ -22,9 +22,8 @@ from tokwatch.records import Instrument, Pair
 from tokwatch.turns import in_turns
 
 ROLES: tuple[Role, Role] = ("base", "head")
-SLOWDOWN_ALLOWED = (
-    10  # A request for many samples may take this many times their expected time, on top of the time-out.
-)
+# A request for many samples may take this many times their expected time, on top of the time-out.
+SLOWDOWN_ALLOWED = 10
 
 
 class SideError(Exception):
@@ -133,16 +132,16 @@ class Sampler:
         count = self.plan.counts[instrument]
         # The scheduler has just woken this process on the core that it finds least busy.
         one_core = [psutil.Process().cpu_num()] if CAN_PIN else None
+        one_thread = self.plan.one_thread
+        cores = one_core if instrument == "cpu" or one_thread or not CAN_PIN else sorted(os.sched_getaffinity(0))
+        timing = {"cpu": instrument == "cpu", "cores": cores, "one_thread": one_thread}
         if instrument == "cpu":
-            return workers.ask("time", lambda _: {**self._sampling(count), "cpu": True, "cores": one_core})
-        cores = one_core if self.plan.one_thread or not CAN_PIN else sorted(os.sched_getaffinity(0))
+            return workers.ask("time", lambda _: self._sampling(count) | timing)
 
         def one_sample(role: Role) -> float:
             if instrument == "value":
                 return float(workers.ask("value", lambda _: {}, role)[role])
-            return float(
-                workers.ask("time", lambda _: {**self._sampling(1), "cpu": False, "cores": cores}, role)[role][0]
-            )
+            return float(workers.ask("time", lambda _: self._sampling(1) | timing, role)[role][0])
 
         samples = in_turns({role: partial(one_sample, role) for role in workers.alive}, count, self.rng)
         return {role: samples[role] for role in workers.alive}

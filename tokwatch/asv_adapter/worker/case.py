@@ -120,7 +120,12 @@ class Case:
         """Return the calls that asv makes for one sample, or 0 where it would find that number by trial."""
         return int(self.benchmark.number or bool(self.benchmark._setups or self._is_raw))
 
-    def sample(self, calls: int, cpu: bool) -> Stopwatch:
+    @property
+    def is_on_wall_clock(self) -> bool:
+        """Whether the calls run in this process, on asv's default timer."""
+        return not self._is_raw and self.benchmark.timer is time.perf_counter
+
+    def sample(self, calls: int, net_clock: Callable[[], float] | None = None) -> Stopwatch:
         """Time at least so many calls, in whole samples of asv's. The stopwatch is left with the time of one call."""
         benchmark, number = self.benchmark, self._calls_in_a_row() or calls
         calls = number * math.ceil(calls / number)
@@ -128,11 +133,10 @@ class Case:
             watch = Stopwatch(time.perf_counter, True, None)
             watch.total_s = benchmark._get_timer(*self._args).timeit(calls)
         else:
-            # The CPU time of short spans is read off the wall clock.
-            clock = time.perf_counter if cpu else benchmark.timer
-            watch = Stopwatch(clock, clock in REAL_CLOCKS, self.tree.cpu_time if cpu else None)
+            clock = time.perf_counter if net_clock else benchmark.timer
+            watch = Stopwatch(clock, clock in REAL_CLOCKS, net_clock)
             self._call(watch, calls, 1 if benchmark._setups else number if benchmark._teardowns else calls)
-        watch.total_s, watch.cpu_s = watch.total_s / calls, max(SHORTEST_CALL_S, watch.cpu_s / calls)
+        watch.total_s, watch.net_s = watch.total_s / calls, max(SHORTEST_CALL_S, watch.net_s / calls)
         if watch.total_s <= 0 and not self._is_raw and benchmark.timer in REAL_CLOCKS:
             watch.total_s = SHORTEST_CALL_S
         return watch

@@ -21,7 +21,7 @@ def _observe(case: Case, calls: int, cpu: bool) -> dict[str, float]:
         return time.perf_counter() - tree.search_s, cpu_s, time.thread_time() - tree.search_s
 
     before = clocks()
-    watch = case.sample(calls, cpu)
+    watch = case.sample(calls, tree.cpu_time if cpu else None)
     elapsed_s, cpu_s, thread_s = (end - start for start, end in zip(before, clocks()))  # noqa: B905  Python 3.8
     return {
         "calls": calls,
@@ -29,7 +29,7 @@ def _observe(case: Case, calls: int, cpu: bool) -> dict[str, float]:
         "cpu_s": cpu_s,
         "thread_s": thread_s,
         "call_s": watch.total_s,
-        "call_cpu_s": watch.cpu_s,
+        "call_cpu_s": watch.net_s,
     }
 
 

@@ -7,10 +7,11 @@ import os
 import pickle
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from . import imports, pilot
+from . import imports, pilot, run_queue
 from .case import Case, await_hooks
 from .failures import failure_of
 from .process_tree import ProcessTree
@@ -84,15 +85,21 @@ class Worker:
         """Throw away `count` samples, and more until so much time has passed."""
         end = time.perf_counter() + seconds
         while count > 0 or time.perf_counter() < end:
-            self.case.sample(calls, cpu=False)
+            self.case.sample(calls)
             count -= 1
 
-    def time(self, calls: int, count: int, cpu: bool, cores: list[int] | None) -> list[float]:
+    def time(self, calls: int, count: int, cpu: bool, cores: list[int] | None, one_thread: bool) -> list[float]:
         """Take `count` samples, each the mean of `calls` calls."""
         if cores:
             self.case.tree.pin(cores)
-        watches = [self.case.sample(calls, cpu) for _ in range(count)]
-        return [watch.cpu_s if cpu else watch.total_s for watch in watches]
+        net_clock: Callable[[], float] | None = None
+        if cpu:
+            net_clock = self.case.tree.cpu_time
+        elif one_thread and self.case.is_on_wall_clock and run_queue.IS_KNOWN:
+            # A busy machine interrupts a long sample more than a short one, which would inflate any change.
+            net_clock = run_queue.unqueued_time
+        watches = [self.case.sample(calls, net_clock) for _ in range(count)]
+        return [watch.net_s if net_clock else watch.total_s for watch in watches]
 
     def value(self) -> float:
         """Run a memory or tracking benchmark."""

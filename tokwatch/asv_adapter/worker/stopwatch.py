@@ -11,18 +11,19 @@ LONGEST_GAP_S = 20e-6  # A shorter span is too short for another process to have
 
 
 class Stopwatch:
-    """Times calls on a clock, less the cost of reading it, and on CPU time too if it is given a CPU clock.
+    """Times calls on a clock, less the cost of reading it, and on `net_clock` too if it is given one.
 
-    Reading a CPU clock takes a system call, which costs more than a short benchmark and disturbs it. So a short span
-    counts as CPU time as it stands, and the CPU clock is read only after a long one, which may hold a wait.
+    That is a clock which stops while another process has the core, such as CPU time. Reading it takes a system call,
+    which costs more than a short benchmark and disturbs it. So a short span counts as it stands, and `net_clock` is
+    read only after a long one, which may hold a wait.
     """
 
-    def __init__(self, clock: Callable[[], float], is_real: bool, cpu_clock: Callable[[], float] | None) -> None:
-        self._clock, self._cpu_clock = clock, cpu_clock
+    def __init__(self, clock: Callable[[], float], is_real: bool, net_clock: Callable[[], float] | None) -> None:
+        self._clock, self._net_clock = clock, net_clock
         self._longest_read_s = LONGEST_READ_S if is_real else 0.0
-        self.total_s = self.cpu_s = 0.0
+        self.total_s = self.net_s = 0.0
         self._last = -float("inf")  # The clock's latest reading.
-        self._cpu_at_last = 0.0
+        self._net_at_last = 0.0
 
     def run(self, call: Callable[[], Any], number: int) -> None:
         """Time `number` calls in a row."""
@@ -47,21 +48,21 @@ class Stopwatch:
         self._add(start, end, after)
 
     def _catch_up(self) -> None:
-        if self._cpu_clock and self._clock() - self._last > LONGEST_GAP_S:
-            self._cpu_at_last = self._cpu_clock()
+        if self._net_clock and self._clock() - self._last > LONGEST_GAP_S:
+            self._net_at_last = self._net_clock()
             self._last = self._clock()
 
     def _add(self, start: float, end: float, after: float) -> None:
         span_s = end - start - min(after - end, self._longest_read_s)
         self.total_s += span_s
-        if not self._cpu_clock:
+        if not self._net_clock:
             return
-        cpu_at_start = self._cpu_at_last + min(start - self._last, LONGEST_GAP_S)
+        net_at_start = self._net_at_last + min(start - self._last, LONGEST_GAP_S)
         if after - start <= LONGEST_GAP_S:
-            self.cpu_s += span_s
-            self._cpu_at_last, self._last = cpu_at_start + after - start, after
+            self.net_s += span_s
+            self._net_at_last, self._last = net_at_start + after - start, after
         else:
-            self._cpu_at_last = self._cpu_clock()
+            self._net_at_last = self._net_clock()
             self._last = self._clock()
-            # CPU time counts only on one core, where it cannot exceed the span. Any excess is the clock's own cost.
-            self.cpu_s += min(span_s, self._cpu_at_last - cpu_at_start)
+            # On one core, neither kind of time can exceed the span. Any excess is the clock's own cost.
+            self.net_s += min(span_s, self._net_at_last - net_at_start)
