@@ -32,6 +32,7 @@ function changeDetails(change, withOrigin = true) {
   return dotted(
     withOrigin && change.origin && originLine(change.origin),
     STEP_CAUSES[change.blame],
+    change.matched && "on similar runners",
     change.reference && ["against its reference ", hashLink(change.reference)],
     change.break && `across a break (${change.break})`,
     change.accepted && `accepted: ${change.accepted}`,

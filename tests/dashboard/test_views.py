@@ -230,7 +230,7 @@ def test_every_view_of_real_asv_results(visit, shared_data, tmp_path, folder, ma
         expect(page.locator(content)).to_be_visible()
 
 
-def test_the_page_shows_djangos_raw_values(visit, shared_data, tmp_path):
+def test_the_page_shows_djangos_raw_values_and_the_terminals_steps(visit, shared_data, tmp_path, capsys):
     folder = shared_data / "asv-results" / "django-v2"
     name = "form_benchmarks.form_validate.benchmark.FormValidate.time_form_invalid"
     files = [json.loads(path.read_bytes()) for path in (folder / "ubuntu-latest").glob("*-*.json")]
@@ -239,6 +239,16 @@ def test_the_page_shows_djangos_raw_values(visit, shared_data, tmp_path):
     assert {point["commit"]: float(point["value"]) for point in downloaded(page)} == pytest.approx(raw, rel=1e-5)
     largest = show(page, "#/steps?machine=ubuntu-latest").locator("#standing li").first
     expect(largest).to_contain_text(re.compile(rf"{name}between \w+ and c9eb16a.*12\d ns → 1[56]\.\d µs\+1[23],\d+%"))
+
+    assert main(["steps", "--results", str(folder), "--json"]) == 0
+    listed = [entry for entries in json.loads(capsys.readouterr().out).values() for entry in entries]
+    shown = {(step["case"], step["commit"]): step for step in downloaded(page)}
+    sizes = {(case, entry["commit"]): ratio for entry in listed for case, ratio in entry["cases"].items()}
+    assert {key: float(step["ratio"]) for key, step in shown.items()} == pytest.approx(sizes)
+    matched = next(entry for entry in listed if entry["matched"] and len(entry["cases"]) == 1)
+    assert shown[matched["name"], matched["commit"]]["matched"] == "true"
+    page.get_by_role("searchbox").fill(f"{matched['name']} {matched['commit']}")
+    expect(page.locator(".steps li").first).to_contain_text("on similar runners")
 
 
 def test_plain_results_get_their_ranges_and_their_main_line_from_the_repository(visit, tmp_path, capsys):

@@ -9,7 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
-from tokwatch.records import Case, Commit, Comparison, Estimate, Machine, Outcome, Run, Verdict
+from tokwatch.records import Accept, Case, Commit, Comparison, Estimate, Machine, Outcome, Run, Verdict
 from tokwatch.report import formats
 
 BASE, CULPRIT, HEAD = (digit * 40 for digit in "abc")
@@ -137,6 +137,8 @@ def test_a_case_that_was_already_broken_is_counted_beside_the_others():
     old = Case("old", verdict=Verdict.BROKEN, comparison=broken, set_aside=True)
     line, case = line_of(old)
     assert (line, case["verdict"], case["set_aside"]) == ("old already broken KeyError", "broken", True)
+    line, _ = line_of(old, accepts=(Accept("old", BASE, 1.0, "Its data is gone", broken=True),))
+    assert line == "old already broken KeyError; accepted as broken at aaaaaaaa: Its data is gone"
     passed = formats.terminal(replace(RUN, outcome=Outcome.PASS, cases=(old, RUN.cases[0])))
     assert passed.startswith("PASS  no regression in 1 case, 1 already broken\n")
     assert "--bench" not in passed

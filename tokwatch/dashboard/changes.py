@@ -41,6 +41,7 @@ class Change:
     fails: bool = False  # It is why its run did not pass.
     blame: str = ""  # A step's cause.
     undone: bool = False
+    matched: bool = False  # Its two levels are of runs on similar runners.
     cases: int = 1  # How many took a step together.
 
 
@@ -91,6 +92,7 @@ def change_of_step(step: Step, commits: Commits) -> Change:
         reference=commits[step.reference] if step.reference else None,
         accepted=step.accepted,
         blame=step.cause,
+        matched=step.matched,
         undone=step.worse and step.by_code and not step.standing and not step.accepted,
     )
 

@@ -78,8 +78,9 @@ def _steps(keys: Mapping[Step, str], commits: Commits) -> Iterator[_News]:
         change = change_of_step(step, commits)
         what = f"regressed ({size(step)})" if step.paired else f"a lasting step ({size(step)}, {step.cause})"
         reference = step.reference and f"against its reference {step.reference[:7]}"
+        matched = "on similar runners" * step.matched
         across = step.change and f"across a break ({step.change})"
-        parts = (what, _place(change.origin, "since"), change.amount, reference, across)
+        parts = (what, _place(change.origin, "since"), change.amount, matched, reference, across)
         line = f"{step.name}: {', '.join(filter(None, parts))}"
         assert step.measured_at is not None
         yield _News(step.machine, keys[step], step.measured_at, change, line, step.run, step.previous)

@@ -74,7 +74,8 @@ def cells(finding: Finding) -> tuple[str, str, str, str, str]:
 
 def _basis(finding: Finding) -> str:
     if accept := finding.accept:
-        return f"on top of {percent(accept.ratio)} accepted at {accept.commit[:8]}: {accept.reason}"
+        what = "accepted as broken" if accept.broken else f"on top of {percent(accept.ratio)} accepted"
+        return f"{what} at {accept.commit[:8]}: {accept.reason}"
     return f"against its reference {finding.base.hash[:8]}" if finding.by_reference and finding.base else ""
 
 

@@ -4,7 +4,7 @@
 const STANDING_AT_FIRST = 10;
 const COMMITS_AT_FIRST = 20;
 const CASES_AT_FIRST = 6;
-const STEP_COLUMNS = "case commit date subject ratio worse cause common break before after unit previous first_suspect commits measured standing accepted";
+const STEP_COLUMNS = "case commit date subject ratio worse cause common break before after unit previous first_suspect commits measured standing accepted matched";
 
 async function stepsView({ state }, machine) {
   const all = await load(machine.steps);
@@ -23,7 +23,7 @@ async function stepsView({ state }, machine) {
   const list = searchable(steps, stepText, stepLists, "Search cases and commits");
   const records = () => list.found().map(({ origin, ...step }) => [
     step.name, origin.last.hash, origin.last.date, origin.last.subject, step.ratio, step.word === "worse", step.blame, step.common, step.break,
-    step.before, step.after, step.unit, step.previous, origin.first?.hash, origin.count, step.commit, step.standing, step.accepted,
+    step.before, step.after, step.unit, step.previous, origin.first?.hash, origin.count, step.commit, step.standing, step.accepted, step.matched,
   ]);
   const field = (key, label, attributes, after) => {
     const onchange = ({ target }) => target.checkValidity() && navigate({ [key]: target.value });
