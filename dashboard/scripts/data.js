@@ -83,9 +83,14 @@ function nearestMeasured(measured, { order }) {
   return [...new Set(around)].filter(Boolean);
 }
 
+/** A run's {status, comparisons}. */
+async function loadRun({ file, run }) {
+  return (await load(file))[run];
+}
+
 /** What a run found for each case that it timed against `base`. */
 async function pairsOf(run, base) {
-  const { comparisons } = await load(run.file);
+  const { comparisons } = await loadRun(run);
   return (comparisons[base] ?? []).map(([name, unit, input_bytes, word, cause, before, after, ratio = null, low = null, high = null]) =>
     ({ name, unit, input_bytes, word, cause, before, after, ratio, low, high }));
 }

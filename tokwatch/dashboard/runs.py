@@ -15,6 +15,7 @@ from tokwatch.report.findings import findings, values_of, word_for
 from tokwatch.report.rows import headline
 
 OUTCOME_WORDS = {Outcome.PASS: "pass", Outcome.FAIL: "regressed", Outcome.COULD_NOT_JUDGE: "could not judge"}
+RUNS_PER_FILE = 25  # Each file is synced to disk, which takes longer than to fill it with one run.
 
 
 @dataclass(frozen=True)
@@ -63,19 +64,26 @@ def write_runs(site: Site, history: History, machine: str, commits: Commits) -> 
     """Store each judged run of a machine, on the main line or not, and return a list of them, oldest first."""
     runs = history.runs[(history.runs["machine"] == machine) & (history.runs["outcome"] != "")]
     listed: list[dict[str, object]] = []
-    for record, reason in runs.sort_values("started_at", kind="stable")["reason"].items():
-        run = history.record(str(record))
-        status, comparisons = status_of(run, str(record), reason, commits), _comparisons(run)
-        listed.append(
-            {
-                **{key: getattr(status, key) for key in ("run", "kind", "at", "outcome", "summary", "reason")},
-                "head": Commit(run.head.hash, run.head.subject),
-                "base": run.base and run.base.hash,
-                "bases": list(comparisons),
-                "file": site.add_data("run", {"status": status, "comparisons": comparisons}),
-            }
-        )
+    reasons = runs.sort_values("started_at", kind="stable")["reason"]
+    for start in range(0, len(reasons), RUNS_PER_FILE):
+        details, summaries = {}, []
+        for record, reason in reasons.iloc[start : start + RUNS_PER_FILE].items():
+            run = history.record(str(record))
+            status, comparisons = status_of(run, str(record), reason, commits), _comparisons(run)
+            details[status.run] = {"status": status, "comparisons": comparisons}
+            summaries.append(_summary(status, list(comparisons)))
+        file = site.add_data("run", details)
+        listed += [summary | {"file": file} for summary in summaries]
     return listed
+
+
+def _summary(status: Status, bases: list[str]) -> dict[str, object]:
+    return {
+        **{key: getattr(status, key) for key in ("run", "kind", "at", "outcome", "summary", "reason")},
+        "head": Commit(status.head.hash, status.head.subject),
+        "base": status.base and status.base.hash,
+        "bases": bases,
+    }
 
 
 def _comparisons(run: Run) -> dict[str, list[tuple[object, ...]]]:

@@ -53,7 +53,7 @@ function caseLegend({ item, rows, steps, show }) {
 /** The chosen point's result. Where a run judged it, the finding comes from that run's record. */
 async function pointDetail({ item, rows, commits, steps, selected: row }, run, buttons) {
   const commit = commits[row.at];
-  const finding = run && (await load(run.file)).status.changes.find(({ name }) => name === item.name);
+  const finding = run && (await loadRun(run)).status.changes.find(({ name }) => name === item.name);
   const paired = run && run.base !== commit.hash;
   const pair = paired && (await pairsOf(run, run.base)).find(({ name }) => name === item.name);
   const base = finding?.reference ?? (paired ? { hash: run.base } : commits[rows[rows.indexOf(row) - 1]?.at]);

@@ -6,7 +6,7 @@ async function runsView({ state }, machine) {
   if (state.run) {
     const run = runs.find(({ run }) => run === state.run);
     if (!run) throw new Error(`${machine.name} has no run “${state.run}”.`);
-    const { status } = await load(run.file);
+    const { status } = await loadRun(run);
     return [statusCard(status), whatChanged(status, machine)];
   }
   if (!runs.length) return [heading("h1", "Runs"), h("p.card.nothing", "No run has judged the results of this machine.")];
