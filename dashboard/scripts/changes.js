@@ -35,8 +35,8 @@ function changeDetails(change, withOrigin = true) {
     change.matched && "on similar runners",
     change.reference && ["against its reference ", hashLink(change.reference)],
     change.break && `across a break (${change.break})`,
-    change.accepted && `accepted: ${change.accepted}`,
-    change.undone && "undone since",
+    change.fate,
+    change.largest && ["largest: ", caseLink(change.largest.name, { hash: change.commit }), ` ${percent(change.largest.ratio)}`],
   );
 }
 

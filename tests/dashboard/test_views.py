@@ -133,6 +133,15 @@ def test_steps_filter_by_size_and_date(visit, eventful):
     )
 
 
+def test_cases_that_moved_together_are_one_line_that_names_the_largest(visit, tmp_path):
+    sizes = {f"a.time_{number}": 1.28 + number / 100 for number in range(7)}
+    for number in range(60):
+        write_asv(tmp_path / "results", number, {name: size if number >= 20 else 1.0 for name, size in sizes.items()})
+    page = visit(build_dashboard(tmp_path / "results", tmp_path / "site", tmp_path), "#/steps")
+    line = re.compile(r"7 cases together.*largest: a.time_6 \+34.0%\+31.0%")
+    expect(page.locator("#standing li")).to_have_text([line])
+
+
 def test_a_large_suite_shows_a_page_of_cases_and_searches_them_all(visit, build):
     seconds = {f"group/case-{number:03}": 0.04 for number in range(250)}
     page = visit(build(Story(3, seconds=seconds, changes={(3, "group/case-240"): 1.5}).runs()))

@@ -8,7 +8,7 @@ from tokwatch.judge import FAILING
 from tokwatch.records import Commit, Run, Verdict
 from tokwatch.report.findings import Finding, amount
 from tokwatch.steps import Step
-from tokwatch.steps.report import event_name, typical
+from tokwatch.steps.report import event_name, fate, typical
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,12 @@ class Change:
     cause: str = ""
     origin: Origin | None = None
     reference: Commit | None = None  # Where that, and not the base, decided.
-    accepted: str = ""
+    fate: str = ""  # Why it no longer counts, such as an accept.
     fails: bool = False  # It is why its run did not pass.
     blame: str = ""  # A step's cause.
-    undone: bool = False
     matched: bool = False  # Its two levels are of runs on similar runners.
-    cases: int = 1  # How many took a step together.
+    cases: int = 1  # How many took a step together. Its size is then their median.
+    largest: "Change | None" = None  # Of those.
 
 
 def change_of_finding(finding: Finding, run: Run, commits: Commits) -> Change:
@@ -66,7 +66,7 @@ def change_of_finding(finding: Finding, run: Run, commits: Commits) -> Change:
         cause=finding.cause,
         origin=origin,
         reference=finding.base if finding.by_reference else None,
-        accepted=finding.accept.reason if finding.accept else "",
+        fate=f"accepted: {finding.accept.reason}" if finding.accept else "",
         fails=finding.fails,
     )
 
@@ -90,10 +90,9 @@ def change_of_step(step: Step, commits: Commits) -> Change:
         step.high,
         origin=origin,
         reference=commits[step.reference] if step.reference else None,
-        accepted=step.accepted,
+        fate=fate(step),
         blame=step.cause,
         matched=step.matched,
-        undone=step.worse and step.by_code and not step.standing and not step.accepted,
     )
 
 
@@ -102,5 +101,5 @@ def change_of_event(event: list[Step], commits: Commits) -> Change:
     change = change_of_step(typical(event), commits)
     if len(event) == 1:
         return change
-    undone = change.undone and not event[0].standing
-    return replace(change, name=event_name(event), amount="", undone=undone, cases=len(event))
+    largest = change_of_step(max(event, key=lambda step: step.magnitude), commits)
+    return replace(change, name=event_name(event), amount="", fate=fate(event[0]), cases=len(event), largest=largest)

@@ -32,7 +32,7 @@ ROWS_PER_BLOCK = 20_000
 _SHARED = ["case", "at", "value", "input_bytes", "level", "failure", "change"]
 CASE_COLUMNS = [*_SHARED, "low", "high", "level_low", "level_high", "run", "verdict", "accepted", "samples"]
 BLOCK_COLUMNS = [*_SHARED, "move", "paired", "breaks"]
-STEP_FIELDS = ["before", "after", "previous", "common", "standing", "magnitude"]
+STEP_FIELDS = ["before", "after", "previous", "common", "standing", "accepted", "magnitude"]
 
 
 @dataclass(frozen=True)

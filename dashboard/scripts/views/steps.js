@@ -64,7 +64,7 @@ function stepLists(steps) {
   const list = (shown) => h("ul.changes", shown.map((step) => changeRow(step)));
   return h("div.sections",
     standing.length && h("section", { id: "standing" },
-      heading("h2", `${counted(standing.length, "regression")} still standing`, "Neither undone since nor accepted, largest first"),
+      heading("h2", `${counted(standing.length, "regression")} still standing`, "Not accepted, and still seen in the latest results. Largest first"),
       h("div.card", paged(standing, list, "standing", STANDING_AT_FIRST)),
     ),
     h("section", heading("h2", `${counted(steps.length, "step")} by commit`, "Newest first"), paged(groups, (shown) => shown.map(stepCard), "commits", COMMITS_AT_FIRST)),
