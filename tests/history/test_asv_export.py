@@ -7,7 +7,7 @@ from asv.results import iter_results
 from tests.history.samples import case, day, night, write_asv
 from tokwatch import records
 from tokwatch.history import asv_files, load_history
-from tokwatch.history.asv_export import export, record_asv_results
+from tokwatch.history.asv_export import export, record_asv_results, synchronise
 
 
 def record(run, results):
@@ -73,3 +73,16 @@ def test_a_damaged_file_is_left_alone(tmp_path):
     path.write_text("{half written")
     record(night(1, case(2.0)), tmp_path)
     assert path.read_text() == "{half written"
+
+
+def test_benchmarks_json_follows_a_new_parameter_value_and_not_an_older_run(tmp_path):
+    def run(number, *sizes):
+        entry = {"name": "bpe.time_encode", "unit": "seconds", "version": "1", "params": [list(sizes)]}
+        cases = (case(name=f"encode/{size}", benchmark=entry["name"], params=(size,)) for size in sizes)
+        return night(number, *cases, benchmarks={entry["name"]: entry})
+
+    record(run(1, "10"), tmp_path)
+    record(run(2, "10", "20"), tmp_path)
+    assert asv_files.read_benchmarks(tmp_path)["bpe.time_encode"]["params"] == [["10", "20"]]
+    synchronise(tmp_path, refuse)
+    assert asv_files.read_benchmarks(tmp_path)["bpe.time_encode"]["params"] == [["10", "20"]]

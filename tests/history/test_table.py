@@ -180,3 +180,15 @@ def test_the_example_in_the_docs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_nights(tmp_path / "results", range(3))
     assert run_example("history.md")["latest"]["commit"].tolist() == [sha(2)]
+
+
+def test_a_number_and_a_string_are_different_parameters(tmp_path):
+    write_asv(tmp_path, 1, {"suite.time_a": [[1.0, 2.0, 3.0], [["1", "'1'", "'x'"]]]})
+    values = load_history(tmp_path).table.set_index("name")["value"].to_dict()
+    assert values == {"suite.time_a(1)": 1.0, "suite.time_a('1')": 2.0, "suite.time_a(x)": 3.0}
+
+
+def test_records_keep_a_number_and_a_string_apart_under_one_label(history_of):
+    cases = (case(value, name="a/1", params=(param,)) for value, param in ((1.0, "1"), (2.0, "'1'")))
+    values = history_of(night(1, *cases)).table.set_index("name")["value"].to_dict()
+    assert values == {"a.time_1(1)": 1.0, "a.time_1('1')": 2.0}
