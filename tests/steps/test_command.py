@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from tests.history.samples import case, commit, night, sha, write_asv, write_benchmarks
 from tokwatch import records
 from tokwatch.cli import main
+from tokwatch.steps.evaluate import evaluate
 
 NAMES = [f"suite.time_{letter}" for letter in "abcdefgh"]
 
@@ -124,6 +125,13 @@ def test_the_evaluation_counts_what_is_found(tmp_path, noise, found):
     assert [(score["found"], score["alerts"]) for score in json.loads((tmp_path / "s").read_text())["scores"]] == [
         (found, 0)
     ] * 2
+
+
+def test_the_evaluation_reports_the_error_in_size():
+    logs = np.zeros((210, 6))
+    assert evaluate(logs, 0.05, trials=2, seed=0).size_error_90 == pytest.approx(0)
+    noisy = evaluate(logs + np.random.default_rng(0).normal(0, 0.01, logs.shape), 0.1, trials=10, seed=0)
+    assert 0.001 < noisy.size_error < noisy.size_error_90 < 0.015
 
 
 def test_a_step_in_a_short_exact_history_is_found(tmp_path, steps):

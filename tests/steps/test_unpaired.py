@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tokwatch.steps import evaluate
+from tokwatch.steps.segments import find_shifts
 from tokwatch.steps.unpaired import separate
 
 RUNS, CASES = 200, 20
@@ -72,3 +73,11 @@ def test_the_detector_has_not_lost_its_edge_on_real_noise(shared_data):
     assert small.found >= 0.90
     assert large.found >= 0.97
     assert (small.alerts + large.alerts) / 2 <= 0.16
+
+
+@pytest.mark.parametrize("runs", range(5, 36, 3))
+def test_both_ends_of_a_short_level_are_placed_exactly(runs):
+    for seed in range(10):
+        values = np.random.default_rng(seed).normal(0, 0.005, 100)
+        values[30 : 30 + runs] += 0.4
+        assert [shift.position for shift in find_shifts(values, np.ones(100))] == [30, 30 + runs]

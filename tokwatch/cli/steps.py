@@ -10,7 +10,9 @@ from tokwatch.cli._options import pattern
 from tokwatch.cli._results import add_repo_option, add_results_option, results_dir
 from tokwatch.errors import TokwatchError
 from tokwatch.files import write_atomically
+from tokwatch.history.commits import read_graph
 from tokwatch.history.load import load_branches
+from tokwatch.history.suite import Trend, trends
 from tokwatch.progress import skipped
 from tokwatch.steps import Step, evaluate, find_steps, report
 
@@ -63,16 +65,20 @@ def _find(args: argparse.Namespace) -> object:
     steps: dict[tuple[str, str, str, str], Step] = {}
     subjects: dict[str, str] = {}
     damage: dict[str, TokwatchError] = {}
+    suite: list[Trend] = []
     elsewhere, measured = 0, False
     for history in load_branches(folder, args.repo or (None if args.results else Path()), args.branch):
         damage |= {str(error): error for error in history.skipped}
         elsewhere, measured = len(history.others), measured or not history.table.empty
         subjects.update(history.commits.loc[history.commits["main"], "subject"].items())
+        suite += trends(history, args.bench, args.since, args.until)
         for step in find_steps(history):
             # What branches have in common is listed once, for the first on which it still stands.
             key = step.machine, step.name, step.commit, step.reference
             if key not in steps or step.standing > steps[key].standing:
                 steps[key] = step
+    if args.repo and subjects and not read_graph(args.repo, subjects):
+        raise TokwatchError(f"{args.repo} has none of the measured commits. Fetch them, or leave --repo out.")
     for error in damage.values():
         skipped(error)
     if elsewhere and not measured:
@@ -81,7 +87,10 @@ def _find(args: argparse.Namespace) -> object:
         raise TokwatchError(f"There are no results in {folder}. Run `asv run`, `tokwatch nightly` or `tokwatch pull`.")
     chosen = report.select(steps.values(), args.min_size, args.bench, args.since, args.until)
     print(report.text(chosen, len(subjects), subjects, None if args.all else LISTED))
-    return {**report.document(chosen), "skipped": list(damage)}
+    if suite:
+        print(f"\n{report.suite_text(suite)}")
+    means = [trend._asdict() | {"since": trend.since.isoformat()} for trend in suite]
+    return {**report.document(chosen), "suite": means, "skipped": list(damage)}
 
 
 def _evaluate(args: argparse.Namespace) -> object:

@@ -1,11 +1,27 @@
 """One figure for a whole suite over commits."""
 
+import re
+from collections.abc import Iterator
+from datetime import date, datetime
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
+from tokwatch.history.load import History
 from tokwatch.history.rows import frame
 
 MEAN_TYPES = {"machine": "str", "commit": "str", "order": "int64", "level": "float64", "cases": "int64"}
+
+
+class Trend(NamedTuple):
+    """What a machine's suite did over a period."""
+
+    machine: str
+    branch: str
+    ratio: float  # Higher is worse.
+    cases: int
+    since: datetime  # The date of the commit that it is measured from.
 
 
 def geometric_mean(table: pd.DataFrame) -> pd.DataFrame:
@@ -32,3 +48,17 @@ def geometric_mean(table: pd.DataFrame) -> pd.DataFrame:
         commits = table["commit"].iloc[own[first_rows]]
         rows += [(machine, *row) for row in zip(commits, orders, levels, cases, strict=True)]
     return frame(rows, MEAN_TYPES)
+
+
+def trends(history: History, case: str = "", since: date = date.min, until: date = date.max) -> Iterator[Trend]:
+    """Yield how the geometric mean of the cases that match a pattern moved at the commits within two dates."""
+    table = history.table[["machine", "name", "commit", "order", "level", "control", "higher_is_better"]]
+    if case:
+        table = table[table["name"].isin([name for name in table["name"].unique() if re.search(case, name)])]
+    means = geometric_mean(table).join(history.commits["date"], on="commit")
+    for machine, rows in means.groupby("machine"):
+        within = np.flatnonzero(rows["date"].dt.date.between(since, until))
+        if len(within) and within[-1] > 0:
+            first, last = rows.iloc[max(within[0] - 1, 0)], rows.iloc[within[-1]]
+            ratio = float(last["level"] / first["level"])
+            yield Trend(str(machine), history.branch, ratio, int(last["cases"]), first["date"].to_pydatetime())

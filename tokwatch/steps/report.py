@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import Any
 
+from tokwatch.history.suite import Trend
 from tokwatch.report.findings import amount
 from tokwatch.report.text import counted, one_line, percent
 from tokwatch.steps.step import Step
@@ -17,6 +18,8 @@ COPIED_FIELDS = [
     *("previous", "worse", "cause", "change", "branch", "culprit", "suspects", "commits", "reference", "accepted"),
     *("matched", "discontinued", "run"),
 ]
+NAMED_CASES = 3  # Of an entry of many cases, in a report that has a limit.
+INDENT = " " * 19
 SECTIONS = ("Regressions that still stand", "Other steps", "Not caused by the code")
 
 
@@ -137,9 +140,30 @@ def text(steps: Iterable[Step], commits: int, subjects: Mapping[str, str], limit
         lines += ["", heading] if own else []
         for event in own[:limit]:
             lines += [_what(event), _where(typical(event), subjects, with_branch)]
+            if len(event) > 1:
+                lines += map(_member, event[: limit and NAMED_CASES])
         if left_out := len(own) - len(own[:limit]):
             lines.append(f"  … and {left_out:,} smaller. Narrow the list with --bench or --since, or add --all.")
     return "\n".join(map(one_line, lines))
+
+
+def suite_text(trends: list[Trend]) -> str:
+    """Return a line for what each machine's suite did as a whole."""
+    with_branch = len({trend.branch for trend in trends}) > 1
+    lines = [
+        f"{_signed(percent(trend.ratio), trend.ratio > 1)}  {counted(trend.cases, 'case')} "
+        f"{_on(trend, with_branch)} since {trend.since:%Y-%m-%d}"
+        for trend in trends
+    ]
+    return "\n".join(map(one_line, ["The whole suite, as a geometric mean", *lines]))
+
+
+def _signed(size: str, worse: bool) -> str:
+    return f"  {size:>8} {'worse ' if worse else 'better'}"
+
+
+def _on(found: Step | Trend, with_branch: bool) -> str:
+    return f"on {found.machine}, branch {found.branch}" if with_branch else f"on {found.machine}"
 
 
 def _what(event: Event) -> str:
@@ -152,12 +176,15 @@ def _what(event: Event) -> str:
         fate(event[0]),
     ]
     parts = (event_name(event), levels, f"({'; '.join(filter(None, remarks))})")
-    return f"  {size(step):>8} {'worse ' if step.worse else 'better'}  {'  '.join(filter(None, parts))}"
+    return f"{_signed(size(step), step.worse)}  {'  '.join(filter(None, parts))}"
+
+
+def _member(step: Step) -> str:
+    return f"{INDENT}{size(step)}  {step.name}  {_levels(step)}"
 
 
 def _where(step: Step, subjects: Mapping[str, str], with_branch: bool) -> str:
     # The subject of a range's last commit would read as an accusation.
     subject = subjects.get(step.blamed, "") if step.commits == 1 else ""
-    branch = f", branch {step.branch}" if with_branch else ""
     day = f", {step.date:%Y-%m-%d}" if step.date else ""
-    return f"{'':19}{place(step)} on {step.machine}{branch}{day}  {subject}".rstrip()
+    return f"{INDENT}{place(step)} {_on(step, with_branch)}{day}  {subject}".rstrip()

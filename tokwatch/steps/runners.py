@@ -9,12 +9,14 @@ import numpy as np
 
 from tokwatch.history.series import Floats
 from tokwatch.steps.segments import LONG_SPAN, NEAR, Shift, median
-from tokwatch.steps.sizes import WINDOWS, Evidence, Sized, separation
+from tokwatch.steps.sizes import WINDOWS, Evidence, Sized, separation, window_sizes
 
 # The runs on either side that make a level.
 MATCHED_RUNS = 10
 # The separation that the step needs once the machine is taken out.
 LEAST_SEPARATION = 0.65
+# Values that move by less than this share of a step in every window do not hide it: they deny it.
+STEADY = 0.25
 # As shares of the step: how much of it those runs must show, and by how much their runners may differ.
 LEAST_SHARE, MOST_MISMATCH = 0.6, 0.6
 
@@ -33,6 +35,8 @@ def hidden_steps(values: Floats, machine: Floats, shifts: list[Shift], seen: lis
         at = shift.position
         first, last = max(cut for cut in cuts if cut < at), min(cut for cut in cuts if cut > at)
         if min(at - first, last - at) < MATCHED_RUNS or any(abs(step.position - at) <= NEAR for step in seen):
+            continue
+        if all(abs(size / shift.size) < STEADY for size, _, _ in window_sizes(values, at, first, last)):
             continue
         if is_hidden(machine, shift) and separation(values - machine, *shift, first, last) >= LEAST_SEPARATION:
             before, after = _matched(machine, max(first, at - LONG_SPAN), at, min(last, at + LONG_SPAN))

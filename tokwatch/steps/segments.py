@@ -81,10 +81,12 @@ def _cuts(values: Floats, precision: Floats, min_size: float) -> list[int]:
         has_room = np.minimum(places - starts[0], ends[0] - places) >= MIN_RUNS
         before, after = mass[places] - mass[starts], np.where(has_room, mass[ends] - mass[places], 1)
         sizes = np.abs((total[ends] - total[places]) / after - (total[places] - total[starts]) / before)
-        scores[places] = (sizes * np.sqrt(before * after / (before + after)) * (sizes >= min_size)).max(0) * has_room
+        by_span = sizes * np.sqrt(before * after / (before + after)) * (sizes >= min_size)
+        # Beside a level that is shorter than a span, that span scores many places alike. The others break the tie.
+        scores[places] = by_span.sum(axis=0) * (has_room & (by_span.max(axis=0) >= MIN_SCORE))
 
     score(0, len(values))
-    while scores[cut := int(scores.argmax())] >= MIN_SCORE:
+    while scores[cut := int(scores.argmax())]:
         bisect.insort(cuts, cut)
         score(cut - LONG_SPAN, cut + LONG_SPAN)
     return cuts
@@ -103,6 +105,8 @@ def _refined(values: Floats, precision: Floats, cuts: list[int], min_size: float
         size = median(window[place:]) - median(window[:place])
         if abs(size) >= min_size:
             shifts.append(Shift(start + place, size))
+    if len(shifts) < len(cuts) - 2:  # A dropped cut may have kept its neighbour from the right place.
+        return _refined(values, precision, [0, *(shift.position for shift in shifts), len(values)], min_size)
     return shifts
 
 

@@ -81,6 +81,12 @@ def confirm(values: Floats, candidates: list[Candidate], min_size: float) -> lis
     return [step for _, step in found]
 
 
+def window_sizes(values: Floats, at: int, first: int, last: int) -> list[tuple[float, int, int]]:
+    """Return the change of median at a place in each window, lowest first, with the window's start and end."""
+    bounds = [(max(first, at - width), min(last, at + width)) for width in WINDOWS]
+    return sorted((median(values[at:end]) - median(values[start:at]), start, end) for start, end in bounds)
+
+
 def separation(values: Floats, at: int, size: float, first: int, last: int) -> float:
     """Return the share of pairs of nearby values, one from either side, that differ by over half of `size`."""
     before, after = values[first:at][-NEARBY:], values[at:last][:NEARBY]
@@ -123,8 +129,7 @@ class _Series:
     def measure(self, candidate: Candidate, first: int, last: int) -> tuple[float, Sized]:
         """Return how well the values show a step, where under 1 is too little, and the step."""
         at, values = candidate.position, self.values
-        bounds = [(max(first, at - width), min(last, at + width)) for width in WINDOWS]
-        windows = sorted((median(values[at:end]) - median(values[start:at]), start, end) for start, end in bounds)
+        windows = window_sizes(values, at, first, last)
         size, start, end = windows[len(windows) // 2]
         step = Sized(at, size, range(start, at), range(at, end), candidate.evidence)
         with_suite = candidate.evidence is Evidence.SUITE

@@ -4,8 +4,9 @@ The input is a matrix of logarithms, a row a run and a column a case, with NaN w
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -85,6 +86,7 @@ def separate(logs: Floats, min_sizes: Floats | None = None) -> Movement:
     places = _crowded(residual, max(CROWD * len(cases), MIN_CASES), places)
     suite = [Shift(place, _size_at(typical, place)) for place in places]
     groups = _group_shifts(_search(cases, relative), residual, places)
+    middles = _middles(groups)
     movement = Movement([], [])
     for case, rest, shifts, group in zip(cases, unexplained.T, residual, groups, strict=True):
         own = case.without_gaps([shift for shift in shifts if not _opposes(shift, suite)])
@@ -100,7 +102,8 @@ def separate(logs: Floats, min_sizes: Floats | None = None) -> Movement:
         if len(cases) < runs:
             steps += list(hidden_steps(case.values, explained, own, steps))
         steps = case.by_row(steps)
-        common = [step for step in steps if _is_common(step, suite + group)]
+        shared = suite + [Shift(position, middles[position, size > 0]) for position, size in group]
+        common = [step for step in steps if _is_common(step, shared)]
         movement.own.append([step for step in steps if step not in common])
         movement.common.append(common)
     return movement
@@ -112,8 +115,8 @@ def _search(cases: list[_Case], logs: Floats) -> list[list[Shift]]:
 
 
 def _opposes(shift: Shift, suite: list[Shift]) -> bool:
-    """A case that stood still while the suite moved seems, once that is divided out, to have moved the other way."""
-    return any(abs(shift.position - each.position) <= NEAR and shift.size * each.size < 0 for each in suite)
+    """A case that stood still while the suite moved seems, once that is divided out, to have moved as far back."""
+    return any(abs(shift.position - each.position) <= NEAR and -2 < each.size / shift.size < 0 for each in suite)
 
 
 def _size_at(values: Floats, place: int) -> float:
@@ -153,14 +156,23 @@ def _group_shifts(relative: list[list[Shift]], residual: list[list[Shift]], plac
     """Find steps that similar cases took together. They explain each other, and show only against the typical case."""
     large, explained = [], []
     for shifts, own in zip(relative, residual, strict=True):
-        known = places + [shift.position for shift in own]
+        # A huge step in a similar case leaves a residual of the other sign, which accounts for nothing.
+        known = {rise: places + [at for at, size in own if (size > 0) == rise] for rise in (False, True)}
         large.append([shift for shift in _lasting(shifts) if abs(shift.size) >= MIN_GROUP_SIZE])
-        explained.append([shift for shift in large[-1] if _apart(shift.position, known, FAR)])
+        explained.append([shift for shift in large[-1] if _apart(shift.position, known[shift.size > 0], FAR)])
     together = _crowded(explained, 2, [])
     return [
         [Shift(place, size) for position, size in shifts for place in together if abs(position - place) <= NEAR]
         for shifts in large
     ]
+
+
+def _middles(groups: list[list[Shift]]) -> dict[tuple[int, bool], float]:
+    """Return the median size of the groups' shifts, by their place and by whether they rise."""
+    sizes = defaultdict(list)
+    for position, size in chain.from_iterable(groups):
+        sizes[position, size > 0].append(size)
+    return {key: median(np.array(each)) for key, each in sizes.items()}
 
 
 def _apart(position: int, places: list[int], distance: int) -> bool:
