@@ -48,11 +48,18 @@ def test_a_regression_and_a_changed_output_at_one_commit_keep_the_id_that_reader
 def test_a_rise_has_one_key_wherever_it_is_estimated_and_however_many_results_follow():
     values = np.array([10, 12, 9, 11, 10, 12, 9, 12, 11, 14, 13, 15, 12, 16, 14, 13, 15, 14.0])
     keys = {count: {final_rise(values[:count], at) for at in (7, 8, 9, 10)} for count in range(11, len(values) + 1)}
-    assert keys == {count: {9 if count >= 9 + 2 * REACH else None} for count in keys}
+    assert keys == {count: {(9, False) if count >= 9 + 2 * REACH else None} for count in keys}
 
 
 def test_a_rise_far_above_the_scatter_waits_for_no_further_results():
-    assert final_rise(np.array([10, 11, 10, 11, 10, 50, 51, 50.0]), 5) == 5
+    assert final_rise(np.array([10, 11, 10, 11, 10, 50, 51, 50.0]), 5) == (5, True)
+
+
+def test_plain_rises_at_neighbouring_commits_have_an_entry_each(tmp_path):
+    for number in range(30):
+        write_asv(tmp_path / "results", number, {"a.time_b": 1.0 + (number >= 10), "a.time_c": 2.0 + (number >= 11)})
+    entries = feed_of(build_dashboard(tmp_path / "results", tmp_path / "site", tmp_path))
+    assert [entry["title"].split()[0] for entry in entries] == ["a.time_c", "a.time_b"]
 
 
 @pytest.mark.parametrize("sign", [1, -1])
