@@ -239,7 +239,7 @@ def test_every_view_of_real_asv_results(visit, shared_data, tmp_path, folder, ma
         expect(page.locator(content)).to_be_visible()
 
 
-def test_the_page_shows_djangos_raw_values_and_the_terminals_steps(visit, shared_data, tmp_path, capsys):
+def test_the_page_shows_djangos_raw_values_and_the_terminals_steps(visit, shared_data, tmp_path):
     folder = shared_data / "asv-results" / "django-v2"
     name = "form_benchmarks.form_validate.benchmark.FormValidate.time_form_invalid"
     files = [json.loads(path.read_bytes()) for path in (folder / "ubuntu-latest").glob("*-*.json")]
@@ -249,8 +249,8 @@ def test_the_page_shows_djangos_raw_values_and_the_terminals_steps(visit, shared
     largest = show(page, "#/steps?machine=ubuntu-latest").locator("#standing li").first
     expect(largest).to_contain_text(re.compile(rf"{name}between \w+ and c9eb16a.*12\d ns → 1[56]\.\d µs\+1[23],\d+%"))
 
-    assert main(["steps", "--results", str(folder), "--json"]) == 0
-    listed = [entry for entries in json.loads(capsys.readouterr().out).values() for entry in entries]
+    assert main(["steps", "--results", str(folder), "--json", str(report := tmp_path / "steps.json")]) == 0
+    listed = [entry for section in ("steps", "other_steps") for entry in json.loads(report.read_bytes())[section]]
     shown = {(step["case"], step["commit"]): step for step in downloaded(page)}
     sizes = {(case, entry["commit"]): ratio for entry in listed for case, ratio in entry["cases"].items()}
     assert {key: float(step["ratio"]) for key, step in shown.items()} == pytest.approx(sizes)
