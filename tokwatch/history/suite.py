@@ -57,8 +57,8 @@ def trends(history: History, case: str = "", since: date = date.min, until: date
         table = table[table["name"].isin([name for name in table["name"].unique() if re.search(case, name)])]
     means = geometric_mean(table).join(history.commits["date"], on="commit")
     for machine, rows in means.groupby("machine"):
-        within = np.flatnonzero(rows["date"].dt.date.between(since, until))
-        if len(within) and within[-1] > 0:
+        within: list[int] = np.flatnonzero(rows["date"].dt.date.between(since, until)).tolist()
+        if within and within[-1] > 0:
             first, last = rows.iloc[max(within[0] - 1, 0)], rows.iloc[within[-1]]
             ratio = float(last["level"] / first["level"])
             yield Trend(str(machine), history.branch, ratio, int(last["cases"]), first["date"].to_pydatetime())

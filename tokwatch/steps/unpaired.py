@@ -136,7 +136,7 @@ def _obvious(case: _Case, typical: Floats) -> Iterator[Shift]:
         size = abs(shift.size)
         if size <= OBVIOUS_SIZE:
             continue
-        if abs(shift.size - _size_at(typical, case.rows[shift.position])) > max(OBVIOUS_SIZE, size / 2):
+        if abs(shift.size - _size_at(typical, int(case.rows[shift.position]))) > max(OBVIOUS_SIZE, size / 2):
             sharpness = separation(values, *shift, first, last)
             if size < MOST_BY_RUNNER and np.count_nonzero(jumps > size / 2) > ROUTINE_SHARE * len(jumps):
                 if shift in lasting and sharpness >= OBVIOUS_AMONG_JUMPS:
