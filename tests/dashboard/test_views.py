@@ -249,7 +249,8 @@ def test_the_page_shows_djangos_raw_values_and_the_terminals_steps(visit, shared
     largest = show(page, "#/steps?machine=ubuntu-latest").locator("#standing li").first
     expect(largest).to_contain_text(re.compile(rf"{name}between \w+ and c9eb16a.*12\d ns → 1[56]\.\d µs\+1[23],\d+%"))
 
-    assert main(["steps", "--results", str(folder), "--json", str(report := tmp_path / "steps.json")]) == 0
+    report = tmp_path / "steps.json"
+    assert main(["steps", "--results", str(folder), "--json", str(report)]) == 0
     listed = [entry for section in ("steps", "other_steps") for entry in json.loads(report.read_bytes())[section]]
     shown = {(step["case"], step["commit"]): step for step in downloaded(page)}
     sizes = {(case, entry["commit"]): ratio for entry in listed for case, ratio in entry["cases"].items()}
