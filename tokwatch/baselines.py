@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import accumulate, takewhile
 
 from tokwatch.github import is_rerun
 from tokwatch.project import Project
 from tokwatch.records import Commit, Outcome, Run
+from tokwatch.references import names_of
 
 
 @dataclass
@@ -14,7 +15,8 @@ class Line:
     """What the nights along one line of history have established."""
 
     baselines: list[Commit] = field(default_factory=list)  # Oldest first. The last one is in force.
-    references: dict[str, str] = field(default_factory=dict)
+    references: dict[str, str] = field(default_factory=dict)  # By a case's label, and by asv's name for it.
+    last_ran: dict[str, str] = field(default_factory=dict)  # The latest commit at which each case and module ran.
 
     def add(self, night: Run, bench: str) -> None:
         """Take in a night. One that chose other cases than `bench` does not vouch for its head."""
@@ -22,7 +24,12 @@ class Line:
             self.baselines.append(night.base)
         if night.outcome is Outcome.PASS and night.selection in ("", bench):
             self.baselines.append(night.head)
-        self.references |= {case.name: case.next_reference for case in night.cases if case.next_reference}
+        for case in night.cases:
+            if case.next_reference:
+                self.references |= dict.fromkeys(names_of(case), case.next_reference)
+            if case.value is not None:
+                modules = accumulate(case.benchmark.split(".")[:-1], "{}.{}".format)
+                self.last_ran |= dict.fromkeys((case.name, *modules), night.head.hash)
 
 
 def has_baseline(night: Run) -> bool:
@@ -37,7 +44,7 @@ def follow_line(project: Project, nights: Sequence[Run], head: str, bench: str) 
     ancestry, line = _Ancestry(project, nights, head), Line()
     latest: Run | None = None
     seen: set[str] = set()
-    for night in ancestry.nights():
+    for night in ancestry.nights(bench):
         commit = night.head.hash
         if latest and commit != latest.head.hash and (commit in seen or not ancestry.moves_on(latest, night)):
             continue
@@ -61,10 +68,11 @@ class _Ancestry:
         # The main branch is not bound by what a side branch was let off, unless it has no nights of its own.
         self._main_decides = self._on_main and not self._only_side_nights
 
-    def nights(self) -> list[Run]:
-        """Return the nights of head's line, from the last fresh start up to head."""
+    def nights(self, bench: str) -> list[Run]:
+        """Return the nights of head's line, from the last fresh start of these cases up to head."""
         own = list(filter(self._belongs, self._nights))
-        start = max((index for index, night in enumerate(own) if night.afresh and self._is_past(night)), default=0)
+        fresh = (index for index, night in enumerate(own) if night.afresh and night.selection in ("", bench))
+        start = max((index for index in fresh if self._is_past(own[index])), default=0)
         return list(takewhile(self._is_past, own[start:]))
 
     def _belongs(self, night: Run) -> bool:

@@ -18,7 +18,7 @@ from tokwatch.rules import Rules
 def _has_stopped(case: Case) -> bool:
     """Tell whether head crashes, times out or skips a case, unlike the commit that it is compared with."""
     stopped = case.verdict in (Verdict.BROKEN, Verdict.REMOVED) and case.value is None
-    return stopped and case.deciding is not None and not case.deciding.already_broken
+    return stopped and not case.set_aside and case.deciding is not None and not case.deciding.already_broken
 
 
 def has_culprit(case: Case) -> bool:

@@ -18,7 +18,7 @@ from tokwatch.measure.lab import Lab, matching, named
 from tokwatch.notes import listing, notes_on
 from tokwatch.project import Project
 from tokwatch.records import Accept, Case, Comparison, Kind, Outcome, Run, Verdict
-from tokwatch.references import Reference, next_reference, references_of
+from tokwatch.references import Reference, accepted_as_broken, exceeds_accepts, names_of, next_reference, references_of
 from tokwatch.rules import Rules
 
 
@@ -30,6 +30,7 @@ class Request:
     bench: str = ""
     base_thresholds: bool = False  # Otherwise the working tree's.
     references: Mapping[str, str] = field(default_factory=dict)
+    last_ran: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
 
@@ -105,21 +106,40 @@ def _judged(lab: Lab, request: Request, run: Run) -> Run:
         starts, ignored = _first_commits(project, rules, cases, head)
         accepts += starts
         cases = [replace(case, verdict=None, comparison=None) if case.name in ignored else case for case in cases]
-        notes += [f"`regressions_first_commits` leaves {listing(ignored)} unjudged."] * bool(ignored)
+        if ignored:
+            notes.append(f"`regressions_first_commits` leaves {listing(ignored)} unjudged.")
 
-    references = references_of(project, request.references, accepts, base, head)
+    recorded = {
+        case.name: request.references[name]
+        for case in cases
+        for name in names_of(case)[::-1]
+        if name in request.references
+    }
+    references = references_of(project, recorded, accepts, base, head)
     cases = _against_references(lab, cases, _built_apart(lab, references, base), head, rules)
-    cases = [_decided(case, references.get(case.name), request) for case in cases]
+    for index, case in enumerate(cases):
+        if case.comparison and case.name in references and exceeds_accepts(case, references[case.name]):
+            cause = "that is more than was accepted, at a commit that has since been rewritten or merged"
+            cases[index] = replace(case, comparison=replace(case.comparison, cause=cause), reference=None)
+            references[case.name] = Reference(recorded.get(case.name, base))
+    # Outside a night, what is broken at base needs no accept, and what runs there has used its own up.
+    last_ran = request.last_ran if request.kind == "nightly" else {accept.case: base for accept in accepts}
+    broken = accepted_as_broken(project, last_ran, accepts, head)
+    cases = [_decided(case, references.get(case.name), case.name in broken, request) for case in cases]
     outcome, cause = outcome_of(cases)
-    used = [(case, references[case.name]) for case in cases if case.name in references]
+    in_effect = [
+        *(references[case.name].accept for case in cases if case.accepted),
+        *(broken.get(case.name) for case in cases if case.set_aside),
+    ]
+    commits = {references[case.name].commit for case in cases if case.name in references}
     return replace(
         run,
         outcome=outcome,
         cause=cause,
         notes=(*run.notes, *notes, *measured.notes),
         environment=measured.environment,
-        commits=tuple(map(project.repo.commit, sorted({one.commit for _, one in used} - {base, head}))),
-        accepts=tuple(one.accept for case, one in used if one.accept and (case.accepted or case.set_aside)),
+        commits=tuple(map(project.repo.commit, sorted(commits - {base, head}))),
+        accepts=tuple(filter(None, in_effect)),
         benchmarks=measured.benchmarks,
         cases=tuple(cases),
     )
@@ -156,7 +176,8 @@ def _against_references(
     waiting = sum(map(len, groups.values()))
     for commit, names in groups.items():
         try:
-            measured = lab.compare(commit, head, named(names), rules, share=len(names) / waiting)
+            # A change of pins since then has been judged already, on the night that brought it.
+            measured = lab.compare(commit, head, named(names), rules, share=len(names) / waiting, any_pins=True)
             found |= {case.name: case.comparison for case in measured.cases}
         except TokwatchError as error:
             found |= dict.fromkeys(names, Comparison(commit, Verdict.BROKEN, cause=str(error)))
@@ -164,18 +185,19 @@ def _against_references(
     return [replace(case, reference=found.get(case.name)) for case in cases]
 
 
-def _decided(case: Case, reference: Reference | None, request: Request) -> Case:
+def _decided(case: Case, reference: Reference | None, is_accepted_broken: bool, request: Request) -> Case:
     """Return a case with the verdict of both its comparisons, and its reference for the next night."""
     case = replace(case, accepted=bool(reference and reference.decides_alone))
-    is_accepted_broken = bool(reference and reference.accept and reference.accept.broken)
     oldest = case.reference or case.comparison
     if reference and not is_accepted_broken and oldest and oldest.verdict is Verdict.NEW and oldest.cause:
         # It ran there once. To call it new would move its reference past whatever has changed since.
         case = replace(case, reference=replace(oldest, verdict=Verdict.BROKEN))
     case = replace(case, verdict=overall_verdict(case))
-    if case.deciding and case.deciding.already_broken:
+    if is_accepted_broken and case.verdict is Verdict.BROKEN and case.value is None:
+        case = replace(case, set_aside=True)
+    elif case.deciding and case.deciding.already_broken:
         # Nobody watches a night, and a benchmark that has stopped running guards nothing.
-        case = replace(case, set_aside=is_accepted_broken or (request.kind != "nightly" and not case.accepted))
+        case = replace(case, set_aside=request.kind != "nightly" and not case.accepted)
     if request.kind != "nightly":
         return case
     commit = reference.commit if reference else None

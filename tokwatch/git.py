@@ -23,6 +23,12 @@ def outside_hook() -> dict[str, str]:
 class Repo:
     path: Path
 
+    @classmethod
+    def holding(cls, folder: Path) -> "Repo | None":
+        """Return the repository whose working tree a folder lies in, if there is one."""
+        top = cls(folder)._run("rev-parse", "--show-toplevel").stdout.removesuffix(b"\n")
+        return cls(Path(os.fsdecode(top))) if top else None
+
     def _run(self, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
         command = ["git", "--no-optional-locks", "-c", "log.showSignature=false", "-C", str(self.path), *args]
         return subprocess.run(command, input=stdin, capture_output=True, env=outside_hook(), check=False)

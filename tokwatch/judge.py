@@ -31,7 +31,7 @@ class Policy:
     thresholds: Mapping[Instrument, float] = field(default_factory=lambda: DEFAULT_THRESHOLDS)
     cases: int = 1  # How many share the run's false-alarm rate.
     higher_is_better: bool = False
-    same_build: bool = False  # Then any difference is noise, whatever the samples say.
+    same_build: bool = False  # Then a small difference is noise, and a large one has a cause outside the commits.
 
     @property
     def error_rate(self) -> float:
@@ -77,11 +77,13 @@ def _is_confirmed(harm: Sequence[float], threshold: float, error_rate: float) ->
 def _state(harm: Sequence[float], instrument: Instrument, policy: Policy) -> State:
     if len(harm) < MIN_PAIRS:
         return State.OPEN
-    if policy.same_build:
-        return State.CLEAR
     threshold = math.log1p(policy.thresholds[instrument])
+    if policy.same_build:
+        threshold = max(threshold, math.log1p(TOLERATED[instrument]))
     if _is_suspect(harm, threshold):
         return State.WORSE if _is_confirmed(harm, threshold, policy.error_rate) else State.SUSPECT
+    if policy.same_build:
+        return State.CLEAR
     mean, radius = interval(harm)
     if mean < -threshold and mean + radius < 0:
         return State.BETTER if mean + running_interval(harm, policy.error_rate)[1] < 0 else State.OPEN
@@ -108,7 +110,11 @@ def judge(scores: Scores, policy: Policy) -> Judgement:
         return [name for name, state in states.items() if state in among]
 
     if those(State.WORSE):
-        return Judgement(Verdict.REGRESSED, _headline(harms, those(State.WORSE, State.SUSPECT)))
+        instrument = _headline(harms, those(State.WORSE, State.SUSPECT))
+        if policy.same_build:
+            cause = "it is far worse at head, although both builds have the same `sources`"
+            return Judgement(Verdict.INCONCLUSIVE, instrument, cause)
+        return Judgement(Verdict.REGRESSED, instrument)
     wanted = tuple(name for name in those(State.OPEN, State.SUSPECT) if len(harms[name]) < MAX_PAIRS)
     if suspects := those(State.SUSPECT):
         suspicion = max(mean - radius for mean, radius in (interval(harms[name]) for name in suspects))

@@ -76,7 +76,8 @@ def plan_night(project: Project, nights: Sequence[Run], head: str, bench: str) -
         _require_whole_history(repo, min(missing))
     lost = {name: commit for name, commit in line.references.items() if commit in missing}
     kept = {name: commit for name, commit in line.references.items() if commit not in missing}
-    return Plan(Request("nightly", baseline, head, bench, references=kept, notes=tuple(notes)), lost=lost)
+    request = Request("nightly", baseline, head, bench, references=kept, last_ran=line.last_ran, notes=tuple(notes))
+    return Plan(request, lost=lost)
 
 
 def judge_night(lab: Lab, plan: Plan) -> Run:

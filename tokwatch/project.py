@@ -20,7 +20,7 @@ NOT_BUILT_FROM = ("doc", "docs", ".github", "*.md", "*.rst")
 class Project:
     config_path: Path
     config: dict[str, Any]
-    _configs: dict[str, dict[str, Any] | None] = field(default_factory=dict, init=False, compare=False)
+    _configs: dict[str, tuple[Path, dict[str, Any] | None]] = field(default_factory=dict, init=False, compare=False)
 
     @classmethod
     def load(cls, start: Path | None = None) -> "Project":
@@ -86,13 +86,27 @@ class Project:
         """Return a path as the measured repository names it, or None if it lies outside."""
         return path.relative_to(self.repo.path).as_posix() if path.is_relative_to(self.repo.path) else None
 
+    def _committed_config(self, commit: str) -> tuple[Path, dict[str, Any] | None]:
+        """Return the folder of a commit's configuration, which may have moved since, and its content."""
+        if commit not in self._configs:
+            patterns = [f":(glob)**/{name}" for name in host.CONFIG_NAMES]
+            paths = (
+                [self.repo.path / path for path in self.repo.files(commit, patterns)] if self.in_repo(self.root) else []
+            )
+            moved = [path for path in paths if not path.exists()]
+            path = next((path for path in paths if path.parent == self.root), moved[0] if len(moved) == 1 else None)
+            content = path and self.repo.read(commit, str(self.in_repo(path)))
+            self._configs[commit] = (path.parent, host.parse_config(content)) if path and content else (self.root, None)
+        return self._configs[commit]
+
     def config_at(self, commit: str) -> dict[str, Any] | None:
         """Return asv's configuration as a commit has it, or None where it has none that asv can read."""
-        if commit not in self._configs:
-            paths = filter(None, (self.in_repo(self.root / name) for name in host.CONFIG_NAMES))
-            content = next(filter(None, (self.repo.read(commit, path) for path in paths)), None)
-            self._configs[commit] = host.parse_config(content) if content else None
-        return self._configs[commit]
+        return self._committed_config(commit)[1]
+
+    def benchmarks_at(self, commit: str) -> str | None:
+        """Return the path in the repository at which a commit keeps its suite."""
+        root, config = self._committed_config(commit)
+        return self.in_repo((root / (config or self.config)["benchmark_dir"]).resolve())
 
     @cached_property
     def settings_path(self) -> Path:
@@ -118,6 +132,8 @@ class Project:
         if self.settings.sources:
             # With its own file always among them, no change to this list can make two builds look alike.
             return [*self.settings.sources, self.in_repo(self.settings_path) or SETTINGS_FILE]
-        own = (self.benchmark_dir, self.results_dir, self.accept_path, self._folder("html_dir"))
+        own = [self.results_dir, self.accept_path, self._folder("html_dir")]
+        if not (self.benchmark_dir.parent / "__init__.py").exists():  # Inside a package, it is installed with it.
+            own.append(self.benchmark_dir)
         skipped = [f":(exclude,literal){path}" for path in map(self.in_repo, own) if path and path != "."]
         return [".", *skipped, *(f":(exclude,glob){name}{end}" for name in NOT_BUILT_FROM for end in ("", "/**"))]

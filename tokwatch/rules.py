@@ -42,6 +42,8 @@ class Rules:
     def first_commits(self, case: Case, repo: Repo) -> list[str | None]:
         """Return the commits up to which a case's changes are to be ignored. None stands for all."""
         starts = self.regressions.starts(asv_name(case.benchmark, case.params), self.branch)
+        if starts and repo.is_shallow():  # One that the clone lacks is older than any that it has.
+            starts = [start for start in starts if not start or repo.find(start)]
         try:
             return [start and repo.resolve(start) for start in starts]
         except TokwatchError as error:

@@ -1,17 +1,15 @@
 """A pass is a claim about every case: each one of base's suite and of head's ends with a verdict."""
 
+import json
+
 import pytest
 
-from tests.gate.toy import BARE, COUNTS, SITE, Toy
-
-OTHER = "def track_other(): return 1"
+from tests.gate.toy import BARE, BUILD, OTHER, Toy, with_two_cases
 
 
 @pytest.fixture
 def toy(tmp_path):
-    toy = Toy(tmp_path, "from toy import COST\ndef track_cost(): return COST")
-    toy.write("benchmarks/other.py", OTHER)
-    return toy
+    return with_two_cases(tmp_path)
 
 
 def test_a_benchmark_that_now_imports_something_new_still_guards_its_case(toy):
@@ -24,7 +22,7 @@ def test_a_benchmark_that_now_imports_something_new_still_guards_its_case(toy):
         result = toy.run(*command)
         case = result["suite.track_cost"]
         assert (result.status, case["ratio"], case["culprit"]) == (1, pytest.approx(3), culprit)
-        assert "each commit ran its own version" in result.out
+        assert "base's own version ran on both commits" in result.out
     assert {case.next_reference for case in toy.records[-1].cases} == {first}
 
 
@@ -33,7 +31,7 @@ def test_a_lighter_benchmark_hides_no_slowdown(toy):
     toy.write("benchmarks/suite.py", "from toy import COST, PARTS\ndef track_cost(): return COST / PARTS")
     result = toy.run("gate", base, toy.commit(COST=300, PARTS=3))
     assert (result.status, result["suite.track_cost"]["ratio"]) == (1, pytest.approx(3))
-    assert "base's version on both commits" in result.out
+    assert "base's own version ran on both commits" in result.out
 
 
 def test_a_renamed_function_is_measured_by_each_commits_own_benchmark(toy):
@@ -43,7 +41,9 @@ def test_a_renamed_function_is_measured_by_each_commits_own_benchmark(toy):
     same, slow = toy.commit(PRICE=100), toy.commit(PRICE=300)
     for checkout in (slow, base):  # The working tree need not be head's.
         toy.git("checkout", "-q", checkout)
-        assert [toy.run("gate", base, head).status for head in (same, slow)] == [0, 1]
+        results = [toy.run("gate", base, head) for head in (same, slow)]
+        assert [result.status for result in results] == [0, 1]
+        assert "each commit ran its own version" in results[1].out
 
 
 def test_values_in_different_units_are_not_compared(toy):
@@ -148,54 +148,6 @@ def test_a_benchmark_that_is_newer_than_both_commits_is_skipped(toy):
     assert (result.status, result.report["skipped"]) == (0, ["extra.track_extra"])
 
 
-@pytest.mark.parametrize(
-    ("benchmark", "name"),
-    [("import toy\ndef track_it(): return toy.WORKS", "old.track_it"), ("from toy import WORKS", "old")],
-    ids=["case", "module"],
-)
-def test_what_was_already_broken_stops_a_night_and_no_pull_request(toy, benchmark, name):
-    toy.write("benchmarks/old.py", benchmark)
-    base, _ = toy.commit(), toy.commit(COST=101)
-    result = toy.run("gate", base)
-    assert (result.status, result[name]["verdict"], result[name]["set_aside"]) == (0, "broken", True)
-    assert "already broken" in result.out
-    assert [toy.run("nightly").status for _ in range(2)] == [2, 2]
-    assert "(broken)" in toy.run("accept", name, "--reason", "Needs a GPU").out
-    for cost, status in ((102, 0), (103, 0), (300, 1)):
-        toy.commit(COST=cost)
-        night = toy.run("nightly")
-        assert (night.status, night[name]["set_aside"]) == (status, True)
-
-
-def test_an_accept_sets_aside_one_breakage_and_not_the_next(toy, monkeypatch):
-    toy.write("benchmarks/old.py", "import os, toy\ndef track_it(): return toy.WORKS / int(os.environ['GPUS'])")
-    monkeypatch.setenv("GPUS", "1")
-    toy.commit()
-    toy.run("nightly")
-    toy.run("accept", "old.track_it", "--reason", "Later")
-    toy.commit()
-    assert toy.run("nightly").status == 0
-    toy.commit(WORKS=1)
-    mended = toy.run("nightly")
-    assert (mended.status, mended.verdicts["old.track_it"]) == (0, "new")
-    monkeypatch.setenv("GPUS", "0")
-    toy.commit()
-    assert toy.run("nightly").status == 2
-
-
-def test_a_reference_that_stops_running_does_not_make_its_case_new(toy, monkeypatch):
-    toy.write("benchmarks/suite.py", "import os, toy\ndef track_cost(): return toy.COST + os.environ.get(toy.NAME, 0)")
-    toy.commit(NAME="'OLD'")
-    toy.run("nightly")
-    monkeypatch.setenv("OLD", "breaks the baseline")
-    toy.commit(NAME="'NEW'", COST=300)
-    night = toy.run("nightly")
-    assert (night.status, night.verdicts["suite.track_cost"]) == (2, "broken")
-    toy.run("accept", "suite.track_cost", "--reason", "Checked by other means")
-    toy.commit()
-    assert [toy.run("nightly").status for _ in range(2)] == [0, 0]
-
-
 def test_parameters_whose_reprs_vary_are_measured(tmp_path):
     suite = """
         import functools, random, toy
@@ -225,51 +177,6 @@ def test_parameters_whose_reprs_vary_are_measured(tmp_path):
     assert {"suite.track_it(<value 4>)", "suite.track_it(<value 5>)"} <= result.verdicts.keys()
 
 
-@pytest.mark.parametrize("kind", ["env", "env_nobuild"])
-def test_each_side_has_its_own_matrix(tmp_path, kind):
-    toy = Toy(tmp_path, "import os\ndef track_cost(): return int(os.environ['COST'])")
-    toy.write("pyproject.toml", '[tool.tokwatch]\nsources = ["toy"]')
-    toy.configure(**BARE, matrix={kind: {"COST": ["100"]}})
-    base = toy.commit()
-    assert toy.run("nightly").status == 0
-    toy.configure(**BARE, matrix={kind: {"COST": ["300"]}})
-    culprit, _ = toy.commit(), toy.commit(OTHER=1)
-    for command in (("gate", base, "--bisect"), ("nightly",)):
-        result = toy.run(*command)
-        case = result["suite.track_cost"]
-        assert (result.status, case["ratio"], case["culprit"]) == (1, pytest.approx(3), culprit)
-        assert "Head changes matrix, so each side was built with its own." in result.out
-    toy.write("pyproject.toml", "[tool.tokwatch]\ncommit_pins = false")
-    result = toy.run("gate", base)
-    assert result.status == 0
-    assert "Head changes matrix, and that was not measured" in result.out
-
-
-def test_each_side_has_its_own_copy_of_a_file_of_pins(tmp_path):
-    toy = Toy(tmp_path, "import dependency\ndef track_cost(): return dependency.COST")
-    copy = f"python -c 'import shutil, sys; shutil.copy(*sys.argv[2:])' install {{conf_dir}}/pins {SITE}/dependency.py"
-    toy.configure(**{**BARE, "build_command": [copy, *BARE["build_command"]]})
-    toy.write("pins", "COST = 100")
-    base = toy.commit()
-    toy.write("pins", "COST = 300")
-    assert toy.run("gate", base, toy.commit())["suite.track_cost"]["ratio"] == pytest.approx(3)
-
-
-def test_a_commit_may_mend_the_build_commands_but_pins_that_fail_are_no_pass(tmp_path):
-    toy = Toy(tmp_path, COUNTS, {**BARE, "build_command": ["python missing.py"]})
-    rotten = toy.commit()
-    toy.configure(**BARE, matrix={"env": {"PYTHONHOME": ["/nowhere"]}})
-    bad_pin = toy.commit()
-    toy.configure(**BARE)
-    toy.commit(COST=101)
-    result = toy.run("gate", rotten)
-    assert result.status == 0
-    assert "Head changes build_command, and that was not measured" in result.out
-    result = toy.run("gate", bad_pin)
-    assert result.status == 2
-    assert "It was built with its own matrix" in result.out
-
-
 def test_bisection_finds_where_a_case_stopped_running(tmp_path):
     suite = """
         import time, toy
@@ -291,3 +198,89 @@ def test_bisection_finds_where_a_case_stopped_running(tmp_path):
         "suite.time_hangs": hang,
         "suite.track_crashes": crash,
     }
+
+
+@pytest.mark.parametrize(("size", "cost", "verdict"), [(0.5, 104, "unchanged"), (2, 300, "regressed")])
+def test_the_size_of_a_change_is_the_codes_and_not_the_benchmarks(toy, size, cost, verdict):
+    base = toy.commit()
+    toy.write("benchmarks/suite.py", "from toy import COST, SIZE\ndef track_cost(): return COST * SIZE")
+    case = toy.run("gate", base, toy.commit(COST=cost, SIZE=size))["suite.track_cost"]
+    assert (case["verdict"], case["ratio"]) == (verdict, pytest.approx(cost / 100))
+
+
+def test_an_older_version_does_not_hold_head_to_the_older_output(toy):
+    suite = """
+        from toy import {} as OUTPUT
+        def track_cost(): return 1
+        def output_digest(): return OUTPUT
+        expected_digest = {!r}
+    """
+    toy.write("benchmarks/suite.py", suite.format("OLD", "a"))
+    base = toy.commit(OLD="'a'")
+    toy.write("benchmarks/suite.py", suite.format("NEW", "b"))
+    assert [toy.run("gate", base, toy.commit(OLD="'b'", NEW=repr(output))).status for output in "bc"] == [0, 1]
+
+
+def test_base_reads_its_own_copy_of_data_outside_the_suite(toy):
+    suite = """
+        import pathlib, toy
+        def track_cost(): return toy.COST * toy.PARSE((pathlib.Path(__file__).parents[1] / "input").read_text())
+    """
+    toy.write("benchmarks/suite.py", suite)
+    toy.write("input", "1")
+    base = toy.commit(PARSE="int")
+    toy.write("input", "1.0")
+    assert toy.run("gate", base, toy.commit(PARSE="float", COST=300))["suite.track_cost"]["ratio"] == pytest.approx(3)
+
+
+def test_bases_suite_is_found_after_the_configuration_has_moved(toy):
+    base = toy.commit()
+    (toy.root / "perf").mkdir()
+    toy.git("mv", "asv.conf.json", "benchmarks", "build.py", "bare_environment.py", "perf")
+    toy.write("perf/asv.conf.json", json.dumps({"version": 1, "project": "toy", "repo": "..", **BARE}))
+    toy.write("perf/benchmarks/suite.py", "from toy import COST, EXTRA\ndef track_cost(): return COST")
+    toy.commit(COST=300, EXTRA=1)
+    toy.root /= "perf"
+    assert toy.run("gate", base)["suite.track_cost"]["ratio"] == pytest.approx(3)
+
+
+def test_a_suite_in_its_own_repository_has_older_versions_too(toy, tmp_path):
+    base, head = toy.commit(), toy.commit(COST=300, EXTRA=1)
+    (tmp_path / "apart").mkdir()
+    apart = with_two_cases(tmp_path / "apart")
+    apart.configure(**BARE, repo=str(toy.root))
+    apart.commit()
+    suite = "from toy import COST, EXTRA\ndef track_cost(): return COST\ndef track_extra(): return EXTRA"
+    apart.write("benchmarks/suite.py", suite)
+    apart.commit()
+    verdicts = apart.run("gate", base, head).verdicts
+    assert (verdicts["suite.track_cost"], verdicts["suite.track_extra"]) == ("regressed", "new")
+
+
+def test_a_suite_may_lie_inside_the_package(toy):
+    (toy.root / "toy").mkdir()
+    (toy.root / "benchmarks").rename(toy.root / "toy/benchmarks")
+    toy.configure(**BARE, benchmark_dir="toy/benchmarks")
+    toy.write("build.py", BUILD + '        wheel.write("toy/benchmarks/other.py")')
+    base = toy.commit()
+    toy.write("toy/benchmarks/other.py", OTHER + "\ndef track_more(): return 2")
+    assert toy.run("gate", base, toy.commit()).status == 0
+
+
+def test_a_parameter_may_hold_a_folder_that_differs_between_the_sides(toy):
+    suite = """
+        import os, tempfile
+        def track_it(path): return 1
+        track_it.params = [tempfile.gettempdir() + "/x", os.path.abspath("x")]
+    """
+    toy.write("benchmarks/suite.py", suite)
+    result = toy.run("gate", toy.commit(), toy.commit(OTHER=1))
+    assert (result.status, len(result.verdicts)) == (0, 3)
+
+
+def test_a_large_difference_between_builds_of_the_same_sources_is_no_pass(toy):
+    base, head = toy.commit(), toy.commit()
+    toy.write("benchmarks/suite.py", f"import os\ndef track_cost(): return 1 + (os.environ['ASV_COMMIT'] == {head!r})")
+    result = toy.run("gate", base, head)
+    assert (result.status, result.verdicts["suite.track_cost"]) == (2, "inconclusive")
+    assert "both builds have the same `sources`" in result.out

@@ -32,6 +32,14 @@ def test_regressions_first_commits_say_from_where_a_case_is_judged(toy):
     assert toy.run("gate", base).verdicts["noisy"] == "regressed"  # Head cannot excuse itself.
 
 
+def test_a_first_commit_may_be_missing_from_a_shallow_clone(toy, tmp_path):
+    toy.configure(**BARE, regressions_first_commits={".*": toy.commit()})
+    base, _ = toy.commit(), toy.commit(COST=300)
+    toy.git("clone", "-q", "--depth=2", toy.root.as_uri(), tmp_path / "shallow")
+    toy.root = tmp_path / "shallow"
+    assert toy.run("gate", base).status == 1
+
+
 @pytest.mark.parametrize(("branches", "on_side"), [(["main"], True), (["HEAD"], True), (["next", "main"], False)])
 def test_the_first_of_the_branches_is_the_main_one(toy, branches, on_side):
     toy.configure(**BARE, branches=branches)

@@ -75,6 +75,20 @@ def test_samples_on_a_benchmarks_own_clock_are_exact(tmp_path):
     assert result["suite.Warm.time_it"]["ratio"] == 1
 
 
+def test_the_pilot_run_finds_a_slow_call_that_a_pair_would_not_reach(tmp_path):
+    suite = """
+        import itertools, time, toy
+        NOW, CALLS = [0], itertools.count(1)
+        timer = lambda: NOW[0]
+
+        def time_it():
+            time.sleep(0.001)
+            NOW[0] += 1 if next(CALLS) % 25 else toy.COST
+        time_it.sample_time, time_it.warmup_time = 0.0005, 0
+    """
+    assert gate(tmp_path, suite, before=1, after=26)["suite.time_it"]["ratio"] == pytest.approx(2)
+
+
 @needs_cpu_time
 def test_work_is_counted_wherever_it_is_done(tmp_path):
     suite = """
@@ -112,7 +126,7 @@ def test_work_is_counted_wherever_it_is_done(tmp_path):
 
 def test_tracked_values_and_their_directions(tmp_path):
     suite = """
-        import os, toy
+        import asyncio, os, toy
 
         def track_samples(): return {"samples": [1, toy.COST, 900, float("nan")], "number": 1}
 
@@ -143,6 +157,13 @@ def test_tracked_values_and_their_directions(tmp_path):
         track_typed.type = "peakmemory"
 
         def time_generator(): yield
+
+        class OwnVariables:
+            def setup(self): self.input_bytes, self.threads, self.output_digest = b"abc", [object()], "abc"
+            def track_it(self): return toy.COST
+
+        def time_future(): return asyncio.new_event_loop().create_future()
+        time_future.timer = lambda: 0
     """
     result = gate(tmp_path, suite)
     assert {case["name"][6:]: (case["verdict"], case["value"]) for case in result.report["cases"]} == {
@@ -154,6 +175,8 @@ def test_tracked_values_and_their_directions(tmp_path):
         "track_errors": ("improved", 1 / 300),
         "track_typed": ("regressed", 300),
         "time_generator": ("broken", None),
+        "OwnVariables.track_it": ("regressed", 300),
+        "time_future": ("unchanged", 0),
     }
 
 

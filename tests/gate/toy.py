@@ -39,6 +39,7 @@ COUNTS = """
         return toy.COST
     track_cost.pretty_name = "cost"
 """
+OTHER = "def track_other(): return 1"
 
 
 @dataclass
@@ -123,3 +124,10 @@ class Toy:
     @property
     def records(self):
         return sorted(map(records.read, records.paths(self.root / "results")), key=lambda run: run.started)
+
+
+def with_two_cases(folder, suite="from toy import COST\ndef track_cost(): return COST"):
+    """Return a project with a second case that always passes, so that a run has something to compare."""
+    toy = Toy(folder, suite)
+    toy.write("benchmarks/other.py", OTHER)
+    return toy

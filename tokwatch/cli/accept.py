@@ -50,7 +50,11 @@ def _accepts(project: Project, runs: list[Run], pattern: str, reason: str) -> li
             if case.verdict in (*FAILING, *UNJUDGED) and (matches(case.name, pattern) or case.benchmark == pattern)
         ]
         if cases and project.repo.is_ancestor(run.head.hash, "HEAD"):
-            return [_accept(case, run.head.hash, reason) for case in cases]
+            # Once neither commit can import a module, its cases are unknown and it is reported in their place.
+            modules = [
+                Accept(case.broken_module, run.head.hash, 1.0, reason, True) for case in cases if case.broken_module
+            ]
+            return [*(_accept(case, run.head.hash, reason) for case in cases), *modules]
     raise TokwatchError(
         f"No run of this branch in {project.results_dir} has a failing case {pattern!r}. "
         "Check the name, then run the gate here or fetch the night's record with `tokwatch pull`."

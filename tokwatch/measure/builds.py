@@ -113,20 +113,23 @@ class Builder:
 
     def key(self, commit: str) -> str:
         """Return a hash of a commit's sources and pins. Commits with the same one have the same build."""
-        return _digest(self._sources(commit), self.recipes.committed(commit))
+        requirements = self.recipes.requirements(commit, self._project.config_at(commit) or self._project.config)
+        return _digest(self._sources(commit), self.recipes.committed(commit), requirements)
 
-    def pair(self, base: str, head: str) -> tuple[Build, Build]:
-        """Put each commit in a slot, building both at once if need be."""
+    def pair(self, base: str, head: str, any_pins: bool = False) -> tuple[Build, Build]:
+        """Put each commit in a slot, building both at once if need be. With `any_pins`, its own are only preferred."""
         own = self.recipes.differences(base, head) if self._commit_pins else []
         pins = [name for name in own if name not in COMMANDS]
-        if own != pins:
-            # Commands rot, and head may be the commit that mends them. Pins are part of what is measured.
+        has_both = self._commit_pins and self.recipes.committed(base)
+        older = sorted({*own, *self.recipes.changed_since(head)}) if has_both else own
+        # Old pins and commands rot, and head may be the commit that fixes them. But a change of pins must be measured.
+        for names in (older, own, pins) if any_pins else (older, own):
             with suppress(BuildError):
-                return self._pair(base, head, own)
+                return self._pair(base, head, names)
         try:
-            return self._pair(base, head, pins)
+            return self._pair(base, head, [] if any_pins else pins)
         except BuildError as error:
-            if not pins:
+            if any_pins or not pins:
                 raise
             advice = (
                 f"It was built with its own {', '.join(pins)}. "
@@ -151,7 +154,7 @@ class Builder:
 
     def _job(self, commit: str, own: list[str]) -> _Job:
         recipe = self.recipes.recipe(commit, own)
-        return _Job(commit, recipe, _digest(self._tools, recipe.config, recipe.files, self._sources(commit)))
+        return _Job(commit, recipe, _digest(self._tools, recipe.environment, self._sources(commit)))
 
     def _raise_known_failure(self, jobs: list[_Job]) -> None:
         for job in reversed(jobs):

@@ -12,7 +12,7 @@ class Checkouts:
     """Checks commits out beside the builds. A clone leaves the user's index and list of worktrees alone."""
 
     def __init__(self, repo: Repo, folder: Path) -> None:
-        self._repo, self._folder = repo, folder
+        self.repo, self._folder = repo, folder
         shutil.rmtree(folder, ignore_errors=True)
 
     def folder_of(self, commit: str) -> Path:
@@ -20,9 +20,9 @@ class Checkouts:
         folder = self._folder / commit[:12]
         if not folder.exists():
             for args in (
-                ["clone", "--shared", "--no-checkout", "--", self._repo.path, folder],
+                ["clone", "--shared", "--no-checkout", "--", self.repo.path, folder],
                 # A shallow clone cannot be shared, and its copy lacks the commits that no branch holds.
-                *([["-C", folder, "fetch", "--update-shallow", "origin", commit]] * self._repo.is_shallow()),
+                *([["-C", folder, "fetch", "--update-shallow", "origin", commit]] * self.repo.is_shallow()),
                 ["-C", folder, "checkout", "--detach", commit],
             ):
                 command = ["git", "-c", "core.hooksPath=/dev/null", *map(str, args)]

@@ -94,12 +94,14 @@ class Lab:
         share: float = 1.0,
         fixed_pairs: int = 0,
         later: Sequence[str] = (),
+        any_pins: bool = False,
     ) -> Measured:
         """Build two commits and judge the selected cases, on a share of what is left of the budget.
 
-        The suites of `later` commits are tried before head's own.
+        The suites of `later` commits are tried before head's own. With `any_pins`, the working tree's pins replace
+        those that can no longer be installed.
         """
-        builds = self.builder.pair(base, head)
+        builds = self.builder.pair(base, head, any_pins)
         started = time.monotonic()
         deadline = min(self.deadline, math.inf if self.budget_s is None else started + self.budget_s * share)
         # The last comparison's files stay until now, so that its workers' logs can be read.
@@ -138,7 +140,7 @@ class Lab:
         cases = [
             unmeasured_case(pilots.spec, found, base)
             if isinstance(found, Unmeasured)
-            else _gravest([trial.result(base) for trial in trials[pilots.spec]])
+            else _worst([trial.result(base) for trial in trials[pilots.spec]])
             for pilots, found in zip(selected, chosen, strict=True)
         ]
         benchmarks = {pilots.spec.benchmark: pilots.spec.entry for pilots in reversed(selected) if pilots.spec.entry}
@@ -196,5 +198,5 @@ class Lab:
             say(f"  took {sum(trial.pairs_taken for trial in trials)} pairs in {time.monotonic() - started:.0f} s")
 
 
-def _gravest(results: list[Case]) -> Case:
+def _worst(results: list[Case]) -> Case:
     return min(results, key=lambda case: (case.verdict not in FAILING, case.verdict not in UNJUDGED))

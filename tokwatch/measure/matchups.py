@@ -1,7 +1,7 @@
 """Which version of a case each side runs. A pass is a claim about every case, so none may drop out unseen."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from tokwatch.measure.children import ChildError
@@ -15,7 +15,7 @@ Role = Literal["base", "head"]
 RunnerOf = Callable[[Role, Suite], Runner]
 
 OWN_VERSIONS = "head's version of the benchmark cannot run at base, so each commit ran its own version"
-OLD_VERSION_TOO = "head changes the benchmark, and this is base's version on both commits"
+BASES_VERSION = "head's version of the benchmark cannot run at base, so base's own version ran on both commits"
 LAST_TIME = "head deletes or skips the benchmark, so base's version ran on both commits"
 
 
@@ -26,6 +26,7 @@ class Matchup:
     head: Runner
     base: Runner | None = None
     remark: str = ""
+    checks_output: bool = True
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,11 @@ class Unmeasured:
     verdict: Verdict | None = None
     cause: str = ""
     already_broken: bool = False
+    at_import: bool = False
 
 
 def choose(pilots: Pilots, versions: Versions, runner: RunnerOf, base: str) -> list[Matchup] | Unmeasured:
-    """Return the ways to measure a case, of which the gravest result stands, or why there is none."""
+    """Return the ways to measure a case, of which the first with the worst verdict stands, or why there is none."""
 
     def on_both(suite: Suite | None, remark: str = "") -> list[Matchup]:
         if suite and pilots.runs(runner("head", suite), runner("base", suite)):
@@ -51,32 +53,46 @@ def choose(pilots: Pilots, versions: Versions, runner: RunnerOf, base: str) -> l
 
     for suite in versions.preferred:
         is_deleted = suite == versions.base and pilots.spec not in runner("head", versions.head).listing.cases
-        if found := on_both(suite, LAST_TIME * is_deleted):
+        if found := on_both(suite, LAST_TIME if is_deleted else ""):
             return found
 
-    old = runner("base", versions.base) if versions.base else None
+    old = _version_at_base(pilots, versions, runner)
     at_head = (runner("head", suite) for suite in versions.preferred)
     if new := next(filter(pilots.runs, at_head), None):
-        if old is None or not pilots.runs(old):
+        if old is None:
             error = failure("base", versions.base)
             return [Matchup(new, remark=f"at {base[:8]}, {error}" if error else "")]
-        # An edit that lightens the benchmark could hide a slowdown, which base's version would still show.
-        found = [Matchup(new, old, OWN_VERSIONS)] * _are_alike(pilots, new, old) + on_both(
-            versions.base, OLD_VERSION_TOO
-        )
+        # Base's version shows a slowdown that a lighter benchmark would hide, and head's one in what only it calls.
+        found = on_both(old, BASES_VERSION)
+        if _are_alike(pilots, new, runner("base", old)):
+            if isinstance(pilot := pilots[new], Pilot) and pilot.attributes.expected_digest:
+                found = [replace(matchup, checks_output=False) for matchup in found]  # Head says what is right now.
+            found.append(Matchup(new, runner("base", old), OWN_VERSIONS))
         return found or Unmeasured(Verdict.REMOVED, f"it measures something else than it did at {base[:8]}")
 
     error = failure("head", versions.head)
     if error and error.kind == "output":
         return Unmeasured(Verdict.OUTPUT_CHANGED, str(error))
-    if not error and (found := on_both(versions.base, LAST_TIME)):
+    if not error and (found := on_both(old, LAST_TIME)):
         return found
-    ran_at_base = any(pilots.runs(runner("base", suite)) for suite in (versions.base, *versions.preferred) if suite)
+    ran_at_base = old or any(pilots.runs(runner("base", suite)) for suite in versions.preferred)
     if error:
-        return Unmeasured(Verdict.BROKEN, str(error), not ran_at_base and bool(failure("base", versions.base)))
+        already_broken = not ran_at_base and bool(failure("base", versions.base))
+        return Unmeasured(Verdict.BROKEN, str(error), already_broken, error.kind == "import")
     if ran_at_base:
         return Unmeasured(Verdict.REMOVED, f"it ran at {base[:8]}, and is skipped or gone at head")
     return Unmeasured()
+
+
+def _version_at_base(pilots: Pilots, versions: Versions, runner: RunnerOf) -> Suite | None:
+    """Return the latest of base's versions of a case that runs there."""
+    for suite in filter(None, (versions.base, *versions.older)):
+        result = pilots[runner("base", suite)]
+        if isinstance(result, Pilot):
+            return suite
+        if result.kind in ("absent", "timeout"):
+            break
+    return None
 
 
 def _are_alike(pilots: Pilots, *runners: Runner) -> bool:

@@ -9,12 +9,12 @@ from tokwatch.notes import listing
 def notes_on_builds(base: Side, head: Side, differences: Collection[str]) -> list[str]:
     """Return what the reader should know about the two builds, whose commits differ in these pins and commands."""
     notes = []
-    if own := head.build.own:
+    if own := [name for name in differences if name in head.build.own]:
         notes.append(f"Head changes {listing(own)}, so each side was built with its own.")
     if shared := [name for name in differences if name not in own]:
         notes.append(f"Head changes {listing(shared)}, and that was not measured: both sides had the working tree's.")
     if base.build.key == head.build.key:
-        notes.append("Base and head are built from the same sources, so any difference in time is noise.")
+        notes.append("Base and head are built from the same sources, so a small difference in time is noise.")
     before, after = base.environment.packages, head.environment.packages
     if changed := [
         f"{name} {before[name]} → {after[name]}"

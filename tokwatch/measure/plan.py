@@ -17,6 +17,7 @@ ALONE_SHARE = 0.98
 IDLE_SHARE = 0.05  # A case that computes for less of its time than this has a CPU time that is all noise.
 # A sample this many times the median is the case's own doing. Then a pair needs many calls to hold its share of them.
 UNEVEN_CPU, UNEVEN_WALL = 2, 4
+UNEVEN_SHARE = 0.1  # Such samples matter once they add this much to the total.
 UNEVEN_CALLS, UNEVEN_SPEND_S = 100, 3.0
 
 
@@ -128,9 +129,11 @@ def _total(pilot: Pilot, field: str) -> float:
 
 
 def _is_uneven(pilot: Pilot) -> bool:
-    on_wall, on_cpu = [s.call_s for s in pilot.samples], [s.call_cpu_s for s in pilot.samples]
-    typical_s = statistics.median(on_wall)
-    return max(on_wall) > UNEVEN_WALL * typical_s or max(on_cpu) > UNEVEN_CPU * typical_s
+    typical_s = statistics.median(s.call_s for s in pilot.samples)
+    slow_s = [
+        s.call_s for s in pilot.samples if s.call_s > UNEVEN_WALL * typical_s or s.call_cpu_s > UNEVEN_CPU * typical_s
+    ]
+    return sum(slow_s) - len(slow_s) * typical_s > UNEVEN_SHARE * len(pilot.samples) * typical_s
 
 
 def _count(instrument: Instrument, sample_s: float, calls: int, is_uneven: bool) -> int:

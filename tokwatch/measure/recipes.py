@@ -1,18 +1,23 @@
-"""How each commit is built. A commit includes its pins: where two differ in them, each side has its own."""
+"""How each commit is built. A commit includes its pins: so each side has its own."""
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from pathlib import PurePosixPath
 from typing import Any
 
+from tokwatch.errors import TokwatchError
 from tokwatch.measure.checkouts import Checkouts
 from tokwatch.project import Project
+from tokwatch.settings import read_toml
 
 PINS = ("pythons", "matrix", "include", "exclude", "conda_channels", "conda_environment_file")
 COMMANDS = ("build_command", "install_command", "uninstall_command", "repo_subdir")
 # These depend on the machine or name the project, and always come from the working tree.
 SHARED = ("project", "environment_type", "plugins")
+REQUIREMENTS = re.compile(r"setup\.py|setup\.cfg|requirements[^/]*\.txt")
 NAMED_FILE = re.compile(r"\{conf_dir\}/([^\s'\"]+)")
 
 
@@ -23,11 +28,12 @@ class Recipe:
     config: dict[str, Any]  # The keys of asv's configuration that bear on a build.
     files: dict[str, bytes]  # Those that the configuration names, such as a list of pinned packages.
     overrides: dict[str, Any]  # What asv must be told in place of the working tree's configuration.
+    requirements: list[object]  # What else, in the commit, says which packages are installed.
 
     @property
     def environment(self) -> list[object]:
         """What the environment is made from. In one that was used with other pins, packages would be left over."""
-        return [[self.config[key] for key in (*PINS, *SHARED)], self.files]
+        return [self.config, self.files, self.requirements]
 
 
 class Recipes:
@@ -35,7 +41,7 @@ class Recipes:
 
     def __init__(self, project: Project, checkouts: Checkouts) -> None:
         self._project, self._checkouts = project, checkouts
-        self._read = cache(self._read_file)
+        self._read, self._files = cache(self._read_file), cache(project.repo.files)
 
     def _read_file(self, commit: str, name: str) -> bytes | None:
         path = self._project.in_repo((self._project.root / name).resolve())
@@ -58,10 +64,38 @@ class Recipes:
         files = {name: content for name in names if (content := self._read(commit, name)) is not None}
         return {**files, **{key: config[key] for key in (*PINS, *COMMANDS)}}
 
+    def requirements(self, commit: str, config: dict[str, Any]) -> list[object]:
+        """Return the dependencies that a commit declares, and the ids of its files that the commands name."""
+        repo, folder = self._project.repo, PurePosixPath(config["repo_subdir"] or ".")
+        words = re.findall(r"[\w./-]+", str([config[key] for key in COMMANDS]).replace("{build_dir}/", " "))
+        named = {str(folder / word) for word in words}
+        files = {
+            path: object_id
+            for path, object_id in self._files(commit).items()
+            if path in named or (REQUIREMENTS.search(path) and PurePosixPath(path).parent == folder)
+        }
+        declared: dict[str, Any] = {}
+        with suppress(TokwatchError):  # The build will say what is wrong with it.
+            declared = read_toml(repo.read(commit, str(folder / "pyproject.toml")) or b"", "", ("project",), dict)
+        return [files, declared.get("dependencies"), declared.get("optional-dependencies")]
+
     def differences(self, base: str, head: str) -> list[str]:
-        """Return the keys and the files in which two commits differ. All the rest is the working tree's."""
+        """Return the keys and the files in which two commits differ."""
         before, after = self.committed(base), self.committed(head)
-        return sorted(key for key in before.keys() & after if before[key] != after[key])
+        return sorted(key for key in before | after if before and after and before.get(key) != after.get(key))
+
+    def changed_since(self, commit: str) -> list[str]:
+        """Return the keys and the files that the checked-out commit has changed, but for those that are edited."""
+        project = self._project
+        if not project.in_repo(project.root):
+            return []
+        checked_out = self.committed("HEAD")
+        current = project.config | {name: self._in_working_tree(name) for name in checked_out.keys() - project.config}
+        return [name for name in self.differences(commit, "HEAD") if checked_out.get(name) == current.get(name)]
+
+    def _in_working_tree(self, name: str) -> bytes | None:
+        path = self._project.root / name
+        return path.read_bytes() if path.is_file() else None
 
     def recipe(self, commit: str, own: Collection[str]) -> Recipe:
         """Return a commit's recipe, in which the keys and files of `own` are the commit's."""
@@ -71,14 +105,15 @@ class Recipes:
         overrides = {key: config[key] for key in keys if config[key] != project.config[key]}
         files = {}
         for name in self._named_files(config):
-            path = project.root / name
-            in_working_tree = path.read_bytes() if path.is_file() else None
+            in_working_tree = self._in_working_tree(name)
             content = committed.get(name) if name in own or in_working_tree is None else in_working_tree
             if content is not None:
                 files[name] = content
                 if content != in_working_tree:
                     overrides |= self._pointed_at(commit, name, config | overrides)
-        return Recipe(config, files, overrides)
+            elif in_working_tree is not None and name == self._conda_file(config):
+                overrides["conda_environment_file"] = "IGNORE"  # asv's word for none.
+        return Recipe(config, files, overrides, self.requirements(commit, config))
 
     def _pointed_at(self, commit: str, name: str, config: dict[str, Any]) -> dict[str, Any]:
         """Return the keys that name a file, changed to name the commit's copy."""

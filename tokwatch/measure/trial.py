@@ -33,6 +33,7 @@ def unmeasured_case(spec: CaseSpec, why: Unmeasured, base: str) -> Case:
     return msgspec.structs.replace(
         _case(spec, spec.entry),
         failure="" if why.verdict is Verdict.REMOVED else why.cause,
+        broken_module=spec.module if why.at_import else "",
         verdict=why.verdict,
         comparison=Comparison(base, why.verdict, cause=why.cause, already_broken=why.already_broken),
     )
@@ -91,7 +92,7 @@ class Trial:
         self.judgement = Judgement(Verdict.OUTPUT_CHANGED if is_output else Verdict.BROKEN, cause=cause)
 
     def _judge(self) -> Judgement:
-        if cause := self._changed_output():
+        if self._matchup.checks_output and (cause := self._changed_output()):
             return Judgement(Verdict.OUTPUT_CHANGED, cause=cause)
         plan = self._sampler.plan
         if self._matchup.base is None:

@@ -6,10 +6,11 @@ import functools
 import gc
 import inspect
 import math
+import numbers
 import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,14 @@ from asv_runner.benchmarks.timeraw import TimerawBenchmark
 from .process_tree import ProcessTree
 from .stopwatch import Stopwatch
 
-OUR_ATTRIBUTES = ("input_bytes", "input_hashes", "threads", "higher_is_better", "expected_digest")
+# asv reads none of these, so a value of another type is a variable of the benchmark's own.
+OUR_ATTRIBUTES: dict[str, tuple[type, Callable[[Any], Any]]] = {
+    "input_bytes": (numbers.Real, int),
+    "input_hashes": (dict, lambda hashes: {str(name): str(digest) for name, digest in hashes.items()}),
+    "threads": (numbers.Integral, int),
+    "higher_is_better": (numbers.Integral, bool),
+    "expected_digest": (str, str),
+}
 REAL_CLOCKS = (time.perf_counter, time.process_time)
 DEFAULT_WARMUP_S = 1.0 if "__pypy__" in sys.modules else 5.0 if "__graalpython__" in sys.modules else 0.1  # asv's.
 SHORTEST_CALL_S = 1e-10  # What is left of an empty call, less the clock's cost, must not be zero.
@@ -39,12 +47,12 @@ def event_loop() -> Any:
 
 
 def awaiting(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Wrap a function so that a result which can be awaited is."""
+    """Wrap a function so that a coroutine which it returns is awaited."""
 
     @functools.wraps(function)
     def call(*args: Any) -> Any:
         result = function(*args)
-        return event_loop().run_until_complete(result) if inspect.isawaitable(result) else result
+        return event_loop().run_until_complete(result) if isinstance(result, Coroutine) else result
 
     return call
 
@@ -93,7 +101,11 @@ class Case:
 
     def attributes(self) -> dict[str, Any]:
         """Return what the case says of itself once it is set up, with asv's defaults filled in."""
-        found = {name: value for name in OUR_ATTRIBUTES if (value := self.attribute(name)) is not None}
+        found = {
+            name: plain(value)
+            for name, (kind, plain) in OUR_ATTRIBUTES.items()
+            if isinstance(value := self.attribute(name), kind)
+        }
         if not self.is_timed:
             return found
         benchmark, number = self.benchmark, self._calls_in_a_row()
@@ -164,7 +176,7 @@ class Case:
 
     def _note_awaitable(self, call: Callable[[], Any]) -> Any:
         result = call()
-        self.awaits = inspect.isawaitable(result)
+        self.awaits = isinstance(result, Coroutine)
         return result
 
     def value(self) -> float:
@@ -189,7 +201,7 @@ class Case:
     def digest(self) -> str | None:
         """Return the case's description of its output, if it has one."""
         output_digest = self.attribute("output_digest")
-        return output_digest and str(awaiting(output_digest)(*self._args))
+        return str(awaiting(output_digest)(*self._args)) if callable(output_digest) else None
 
     def variables(self) -> list[Any]:
         """Return the values that the benchmark can see: its arguments, and those of its class and its module."""

@@ -8,8 +8,8 @@ from typing import Any
 
 from .case import Case
 
-# A dozen calls show whether some of them are far slower than the rest.
-ENOUGH_CALLS, ENOUGH_SAMPLES, LONGEST_S = 12, 3, 1.5
+# These show whether some calls are far slower than the rest, which the few calls of a pair might never reach.
+ENOUGH_CALLS, ENOUGH_SAMPLES, LONGEST_S = 40, 3, 2.5
 
 
 def _observe(case: Case, calls: int, cpu: bool) -> dict[str, float]:

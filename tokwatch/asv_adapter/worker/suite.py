@@ -41,6 +41,8 @@ class Suite:
 
     def __init__(self, folder: str) -> None:
         self._folder, self._package = folder, Path(folder).name
+        variables = {os.environ[name]: name for name in ("ASV_ENV_DIR", "TMPDIR") if name in os.environ}
+        self._own_folders = {folder: self._package, str(Path.cwd()): ".", **variables}
         update_sys_path(folder)
         _base._repr_no_address = self._stable_repr
 
@@ -48,7 +50,9 @@ class Suite:
         """Return a parameter's name, without what differs between processes or between the two sides."""
         text = repr(value)
         text = ADDRESS.sub("", ordered_repr(value) if "{" in text else text)
-        return text.replace(self._folder, self._package).replace(os.environ["ASV_ENV_DIR"], "ASV_ENV_DIR")
+        for folder, name in self._own_folders.items():
+            text = text.replace(folder, name)
+        return text
 
     def _benchmarks(self, module: str) -> list[Any]:
         discovery.disc_modules = lambda *_, **__: [importlib.import_module(module)]
