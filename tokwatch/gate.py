@@ -109,19 +109,7 @@ def _judged(lab: Lab, request: Request, run: Run) -> Run:
         if ignored:
             notes.append(f"`regressions_first_commits` leaves {listing(ignored)} unjudged.")
 
-    recorded = {
-        case.name: request.references[name]
-        for case in cases
-        for name in names_of(case)[::-1]
-        if name in request.references
-    }
-    references = references_of(project, recorded, accepts, base, head)
-    cases = _against_references(lab, cases, _built_apart(lab, references, base), head, rules)
-    for index, case in enumerate(cases):
-        if case.comparison and case.name in references and exceeds_accepts(case, references[case.name]):
-            cause = "that is more than was accepted, at a commit that has since been rewritten or merged"
-            cases[index] = replace(case, comparison=replace(case.comparison, cause=cause), reference=None)
-            references[case.name] = Reference(recorded.get(case.name, base))
+    cases, references = _with_references(lab, request, cases, accepts, rules)
     # Outside a night, what is broken at base needs no accept, and what runs there has used its own up.
     last_ran = request.last_ran if request.kind == "nightly" else {accept.case: base for accept in accepts}
     broken = accepted_as_broken(project, last_ran, accepts, head)
@@ -143,6 +131,22 @@ def _judged(lab: Lab, request: Request, run: Run) -> Run:
         benchmarks=measured.benchmarks,
         cases=tuple(cases),
     )
+
+
+def _with_references(
+    lab: Lab, request: Request, cases: list[Case], accepts: list[Accept], rules: Rules
+) -> tuple[list[Case], dict[str, Reference]]:
+    """Return the cases, each measured against its reference too, and those references."""
+    known, base = request.references, request.base
+    recorded = {case.name: known[name] for case in cases for name in reversed(names_of(case)) if name in known}
+    references = references_of(lab.project, recorded, accepts, base, request.head)
+    cases = _against_references(lab, cases, _built_apart(lab, references, base), request.head, rules)
+    for index, case in enumerate(cases):
+        if case.comparison and case.name in references and exceeds_accepts(case, references[case.name]):
+            cause = "that is more than was accepted, at a commit that has since been rewritten or merged"
+            cases[index] = replace(case, comparison=replace(case.comparison, cause=cause), reference=None)
+            references[case.name] = Reference(recorded.get(case.name, base))
+    return cases, references
 
 
 def _first_commits(project: Project, rules: Rules, cases: list[Case], head: str) -> tuple[list[Accept], list[str]]:

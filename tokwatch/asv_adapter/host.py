@@ -41,7 +41,7 @@ def read_config(path: Path) -> dict[str, Any]:
 
 
 def parse_config(content: bytes) -> dict[str, Any] | None:
-    """Return a commit's configuration, or None if it is not valid: a later commit may be the one that mends it."""
+    """Return a commit's configuration, or None if it is not valid: a later commit may be the one that fixes it."""
     with tempfile.NamedTemporaryFile() as file, contextlib.suppress(TokwatchError):
         file.write(content)
         file.flush()

@@ -106,7 +106,7 @@ class Trial:
     def _changed_output(self) -> str:
         pilots, head, base = self._sampler.pilots, self._matchup.head, self._matchup.base
         digest, expected = pilots["head"].digest, self._attributes.expected_digest
-        # A stored digest says which side is right, so a commit that mends the output passes.
+        # A stored digest says which side is right, so a commit that fixes the output passes.
         if expected is not None and digest is not None:
             return UNEXPECTED_OUTPUT if digest != expected else ""
         differs = base and base.suite == head.suite and pilots["base"].digest != digest
