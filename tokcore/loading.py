@@ -3,7 +3,7 @@
 import codecs
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -27,21 +27,23 @@ def load(
     source: Source,
     *,
     pattern: str | None = None,
-    special_tokens: Sequence[str] | None = None,
+    special_tokens: Sequence[str] | Mapping[str, int] | None = None,
     revision: str = "main",
     token: str | None = None,
 ) -> Tokenizer:
     """Return the tokenizer in a file, a folder or a Hub repository.
 
-    `pattern` and `special_tokens` complete a file of tiktoken's ranks. `revision` and `token` are for the Hub.
+    `pattern` and `special_tokens` complete a file of tiktoken's ranks, and mean what they do in tiktoken.
+    `revision` and `token` are for the Hub.
     """
     path = locate(source, revision, token)
     with path.open("rb") as file:
         head = file.read(256).removeprefix(codecs.BOM_UTF8)
     if re.match(rb"\s*[A-Za-z0-9+/]+=*[ \t]+\d+[ \t]*(?:[\r\n]|\Z)", head):
-        from tokcore.formats import tiktoken
+        from tokcore.formats.tiktoken import convert
+        from tokcore.formats.tiktoken_patterns import to_oniguruma
 
-        return _converted(path, lambda content: tiktoken.convert(content, pattern, special_tokens))
+        return _converted(path, lambda content: convert(content, pattern and to_oniguruma(pattern), special_tokens))
     if pattern is not None or special_tokens is not None:
         raise FormatError(f"A pattern and special tokens can be given only for tiktoken's ranks, which {path} is not.")
     name = path.name.lower()

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, islice
 from operator import eq
-from time import process_time
+from time import process_time, thread_time
 from typing import TYPE_CHECKING
 
 from tokcore.errors import EncodeError, FormatError
@@ -41,25 +41,37 @@ def find_spans(compiled: "regex.Pattern[str]", text: str) -> Iterator[int]:
 
 def _blocks_of_spans(compiled: "regex.Pattern[str]", text: str) -> Iterator[Sequence[int]]:
     """A block at a time, which keeps memory small and lets other threads and Ctrl-C in."""
+    seconds = BASE_SECONDS + SECONDS_PER_CHARACTER * len(text)
+    # The library's time-out counts all threads. If others used most of it up, the search goes on with a longer one.
+    deadline, last_end = thread_time() + seconds / 2, -1
+    while True:
+        try:
+            for block in _blocks_after(compiled, text, last_end, seconds):
+                last_end = block[-1]
+                yield block
+            return
+        except (TimeoutError, MemoryError) as error:
+            if isinstance(error, MemoryError) or thread_time() >= deadline:
+                raise EncodeError(
+                    f"A pattern of this tokenizer was stopped while backtracking over {len(text):,} characters. "
+                    "Remove its nested or overlapping repeats, such as (a+)+."
+                ) from None
+            seconds *= 2
+
+
+def _blocks_after(compiled: "regex.Pattern[str]", text: str, last_end: int, seconds: float) -> Iterator[Sequence[int]]:
     from regex import Match
 
-    seconds = BASE_SECONDS + SECONDS_PER_CHARACTER * len(text)
-    last_end = -1
-    try:
-        # Releasing the GIL around each match would cost more than a typical match does.
-        spans = chain.from_iterable(map(Match.span, compiled.finditer(text, concurrent=False, timeout=seconds)))
-        while block := list(islice(spans, 2 * MATCHES_PER_BLOCK)):
-            bounds = iter(block)
-            if any(map(eq, bounds, bounds)):
-                yield from _search_in_turn(compiled, text, last_end, seconds)
-                return
-            last_end = block[-1]
-            yield block
-    except (TimeoutError, MemoryError):
-        raise EncodeError(
-            f"A pattern of this tokenizer was stopped while backtracking over {len(text):,} characters. "
-            "Remove its nested or overlapping repeats, such as (a+)+."
-        ) from None
+    # Releasing the GIL around each match would cost more than a typical match does.
+    matches = compiled.finditer(text, max(last_end, 0), concurrent=False, timeout=seconds)
+    spans = chain.from_iterable(map(Match.span, matches))
+    while block := list(islice(spans, 2 * MATCHES_PER_BLOCK)):
+        bounds = iter(block)
+        if any(map(eq, bounds, bounds)):
+            yield from _search_in_turn(compiled, text, last_end, seconds)
+            return
+        last_end = block[-1]
+        yield block
 
 
 def _search_in_turn(

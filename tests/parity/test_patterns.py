@@ -162,6 +162,16 @@ def test_endless_backtracking_is_stopped(pattern, monkeypatch):
         list(find_spans(compile_pattern(pattern), "a" * 80 + "!"))
 
 
+@pytest.mark.parametrize("pattern", [r"\w+", r"\w*"])
+def test_a_search_goes_on_if_other_threads_used_its_time(pattern, monkeypatch):
+    text = "some words " * 5000
+    expected = list(find_spans(compile_pattern(pattern), text))
+    monkeypatch.setattr(patterns, "BASE_SECONDS", 1e-5)
+    monkeypatch.setattr(patterns, "SECONDS_PER_CHARACTER", 0)
+    monkeypatch.setattr(patterns, "thread_time", lambda: 0)
+    assert list(find_spans(compile_pattern(pattern), text)) == expected
+
+
 def test_long_run_of_one_class_is_one_match():
     assert list(find_spans(compile_pattern(SPLIT_PATTERNS["deepseek"]), "水" * 1_000_000)) == [0, 1_000_000]
 

@@ -6,6 +6,7 @@ import huggingface_hub
 import pytest
 import tiktoken
 from huggingface_hub import errors as hub_errors
+from tiktoken_ext import openai_public
 
 import tokcore
 from tokcore import hub, loading
@@ -13,6 +14,7 @@ from tokcore.errors import FormatError, TokcoreError
 from tokcore.formats.tiktoken import LLAMA3_PATTERN, LLAMA4_PATTERN
 
 SPECIAL = "a <|endoftext|> <mask> </s> [MASK] É"
+NO_MERGES = {"vocab.json": '{"a": 0}', "merges.txt": ""}
 
 
 def assert_same(ours, theirs, lines):
@@ -92,12 +94,63 @@ def test_other_ranks_need_a_pattern(model_file, lines, tmp_path):
     assert ours.encode_ids(text) == theirs.encode(text, allowed_special="all")
 
 
+@pytest.fixture
+def small_ranks(model_file, tmp_path):
+    """The first ranks of Llama 3, which are cl100k's, as a file and as tiktoken takes them."""
+    rows = model_file("llama3", "tokenizer.model").read_bytes().splitlines()[:8000]
+    (tmp_path / "small.tiktoken").write_bytes(b"\n".join(rows))
+    return tmp_path / "small.tiktoken", {base64.b64decode(row.split()[0]): rank for rank, row in enumerate(rows)}
+
+
+@pytest.mark.parametrize("name", openai_public.ENCODING_CONSTRUCTORS)
+def test_the_pattern_and_special_tokens_of_each_of_tiktokens_encodings(small_ranks, lines, monkeypatch, name):
+    path, ranks = small_ranks
+    for download in ("load_tiktoken_bpe", "data_gym_to_mergeable_bpe_ranks"):
+        monkeypatch.setattr(openai_public, download, lambda *arguments, **options: ranks)
+    settings = {**openai_public.ENCODING_CONSTRUCTORS[name](), "explicit_n_vocab": None}
+    if name == "o200k_harmony":
+        del settings["special_tokens"]["<|reserved_200018|>"]  # A second name for <|endofprompt|>.
+    theirs = tiktoken.Encoding(**settings)
+    ours = tokcore.load(path, pattern=settings["pat_str"], special_tokens=settings["special_tokens"])
+    texts = [*lines, *map(str, range(1000, 3000)), "a  \nb \n\n c \n ", " ".join(settings["special_tokens"])]
+    for tokenizer in (ours, tokcore.Tokenizer.from_str(ours.to_str())):
+        assert tokenizer.encode_batch_ids(texts) == [theirs.encode(text, allowed_special="all") for text in texts]
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [r"(?:a|[b\]$]){1,2}+|\pN{2}?|[\s\S]", r"^\S+|\S+$|[\s\S]", r"[^]{2}+[a]]{1,3}+|\x61{2,}+|[\s\S]"],
+)
+def test_a_pattern_means_what_it_does_in_tiktoken(small_ranks, pattern):
+    path, ranks = small_ranks
+    theirs = tiktoken.Encoding("small", pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
+    text = "the abab$] 12345 aaaa there\nthe other\nthing"
+    assert tokcore.load(path, pattern=pattern).encode_ids(text) == theirs.encode(text)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"pattern": "(?s)."}, "tiktoken's patterns"),
+        ({"pattern": "[[:alpha:]]+"}, "tiktoken's patterns"),
+        ({"pattern": ".", "special_tokens": {"<end>": 7}}, "as has a rank"),
+        ({"pattern": ".", "special_tokens": {"<a>": 9000, "<b>": 9000}}, "as has '<a>'"),
+    ],
+)
+def test_what_would_differ_from_tiktoken_is_refused(small_ranks, options, message):
+    with pytest.raises(FormatError, match=message):
+        tokcore.load(small_ranks[0], **options)
+
+
 @pytest.mark.parametrize(
     ("files", "message"),
     [
         ({}, "holds no tokenizer"),
         ({"vocab.json": "{}"}, "vocab.json with merges.txt"),
         ({"vocab.json": '{"a": 0, "a</w>": 1}', "merges.txt": ""}, "not byte-level"),
+        ({**NO_MERGES, "tokenizer_config.json": '{"tokenizer_class": "Qwen2Tokenizer"}'}, "Qwen2Tokenizer"),
+        ({**NO_MERGES, "vocab.json": '{"a": 0, ".get": 1}'}, "would split"),
+        ({**NO_MERGES, "vocab.json": json.dumps({f"a{index}": index for index in range(40_000)})}, "space to a digit"),
         ({"vocab.txt": "hello\n"}, r"no \[UNK\]"),
         ({"vocab.txt": "[UNK]\n", "tokenizer_config.json": "{"}, "tokenizer_config.json"),
         ({"tokenizer.model": "IQ== 0\nnonsense\n"}, "line 2"),
@@ -133,6 +186,21 @@ def test_a_hub_repository_with_no_tokenizer_json(model_file, oracle, lines, monk
 
     monkeypatch.setattr(hub, "download", only_a_vocabulary)
     assert_same(tokcore.load("someone/bert", revision="v2", token="secret"), oracle("bert"), lines[:50])
+
+
+def test_offline_the_cache_tells_which_files_a_repository_lacks(tmp_path, monkeypatch):
+    commit, repository = "0" * 40, tmp_path / "models--someone--bert"
+    files = {"refs/main": commit, f"snapshots/{commit}/vocab.txt": "[UNK]\nhello\n"}
+    absent = ("tokenizer.json", "vocab.json", "tokenizer_config.json", "added_tokens.json")
+    for name, content in {**files, **{f".no_exist/{commit}/{name}": "" for name in absent}}.items():
+        (repository / name).parent.mkdir(parents=True, exist_ok=True)
+        (repository / name).write_text(content)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    assert tokcore.load("someone/bert").encode_ids("hello") == [1]
+    (repository / f".no_exist/{commit}/tokenizer.json").unlink()
+    with pytest.raises(TokcoreError, match=r"Cannot fetch tokenizer\.json"):
+        tokcore.load("someone/bert")
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ def small_windows(monkeypatch):
 
 
 def test_lines_through_pipes(run, model_file, oracle, lines, small_windows):
-    texts = ["", *lines, "form\x0cfeed\u2028"]
+    texts = ["", *lines, "stray\rreturn", "form\x0cfeed\u2028"]
     expected = [encoding.ids for encoding in oracle("roberta").encode_batch(texts)]
     clean = run("encode", model_file("roberta"), stdin="".join(f"{text}\n" for text in texts).encode())
     assert clean.rows == [{"ids": ids} for ids in expected]
@@ -36,7 +36,7 @@ def test_lines_through_pipes(run, model_file, oracle, lines, small_windows):
 
 @pytest.mark.parametrize(("dtype", "code"), [("uint32", "I"), ("uint16", "H")])
 def test_a_binary_file_round_trips(run, model_file, oracle, lines, tmp_path, small_windows, dtype, code):
-    text = "\n".join(lines)
+    text = "\n".join(lines) + "\r\nand\r"
     (tmp_path / "in put é.txt").write_bytes(text.encode())
     run("encode", model_file("gpt2"), "--dtype", dtype, tmp_path / "in put é.txt", "-o", tmp_path / "ids.bin")
     assert array(code, (tmp_path / "ids.bin").read_bytes()).tolist() == oracle("gpt2").encode(text).ids

@@ -52,8 +52,8 @@ def run(args: argparse.Namespace) -> int:
             writer.write_texts(encoder.encode_texts([args.text]))
             return 0
         for source, advance in streams.inputs(args.files, "Encode", args.quiet or file.isatty()):
-            blocks = read_text(source, advance)
-            for texts in streams.lines(blocks) if per_line else [blocks]:
+            blocks = read_text(source, advance, keep_cr=True)
+            for texts in streams.lines(streams.crlf_as_lf(blocks)) if per_line else [blocks]:
                 if isinstance(texts, list):
                     writer.write_texts(encoder.encode_texts(texts))
                 else:

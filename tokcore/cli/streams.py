@@ -46,6 +46,16 @@ def output(name: str | None, input_names: list[str]) -> Iterator[BinaryIO]:
         yield file
 
 
+def crlf_as_lf(blocks: Iterable[str]) -> Iterator[str]:
+    """Yield the text with LF for each CRLF. A CR on its own stays, since it ends no line."""
+    held = ""
+    for block in blocks:
+        text = (held + block).replace("\r\n", "\n")
+        held = "\r" if text.endswith("\r") else ""
+        yield text.removesuffix(held)
+    yield held
+
+
 def lines(blocks: Iterable[str]) -> Iterator[list[str] | Iterator[str]]:
     """Yield lists of lines without their ends. A very long line comes alone, as an iterator to be used up at once."""
     blocks = iter(blocks)

@@ -5,7 +5,7 @@ This module uses the standard library alone, so that the benchmarks can run it b
 
 import base64
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
@@ -65,10 +65,13 @@ _UNPRINTABLE = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
 _STAND_INS = {byte: 0x100 + index for index, byte in enumerate(_UNPRINTABLE)}
 
 
-def convert(ranks: bytes, pattern: str | None = None, special_tokens: Sequence[str] | None = None) -> dict[str, Any]:
+def convert(
+    ranks: bytes, pattern: str | None = None, special_tokens: Sequence[str] | Mapping[str, int] | None = None
+) -> dict[str, Any]:
     """Return the tokenizer.json content for a file of ranks, or raise ValueError.
 
-    Llama 3 and Llama 4 are recognised by content. Other ranks need `pattern`. Special tokens follow the last rank.
+    Llama 3 and Llama 4 are recognised by content. Other ranks need `pattern`, in Oniguruma's dialect. Special tokens
+    that come without ids follow the last rank.
     """
     lines = [line.strip() for line in ranks.decode("utf-8-sig").splitlines()]
     vocab = _read_vocab(lines)
@@ -86,6 +89,13 @@ def convert(ranks: bytes, pattern: str | None = None, special_tokens: Sequence[s
         special_tokens = [f"<|{name}|>" for name in family.special_names]
         start = _start_template(special_tokens[0], first_special_id)
         post_processor = {"type": "Sequence", "processors": [post_processor, start]}
+    merges = merges_by_rank(vocab)
+    if isinstance(special_tokens, Mapping):
+        special_ids = dict(special_tokens)
+        _require_free_ids(special_ids, vocab)
+        vocab |= special_ids  # An added token keeps an id after a gap only if the model has it too.
+    else:
+        special_ids = {token: token_id for token_id, token in enumerate(special_tokens or (), first_special_id)}
     flags = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": False, "special": True}
     split = {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
     to_bytes = _byte_level(add_prefix_space=False, trim_offsets=True, use_regex=False)
@@ -93,15 +103,12 @@ def convert(ranks: bytes, pattern: str | None = None, special_tokens: Sequence[s
         "version": "1.0",
         "truncation": None,
         "padding": None,
-        "added_tokens": [
-            {"id": token_id, "content": token, **flags}
-            for token_id, token in enumerate(special_tokens or (), first_special_id)
-        ],
+        "added_tokens": [{"id": token_id, "content": token, **flags} for token, token_id in special_ids.items()],
         "normalizer": None,
         "pre_tokenizer": {"type": "Sequence", "pretokenizers": [split, to_bytes]},
         "post_processor": post_processor,
         "decoder": _byte_level(add_prefix_space=True, trim_offsets=True, use_regex=True),
-        "model": {"type": "BPE", "ignore_merges": True, "vocab": vocab, "merges": merges_by_rank(vocab)},
+        "model": {"type": "BPE", "ignore_merges": True, "vocab": vocab, "merges": merges},
     }
 
 
@@ -117,6 +124,14 @@ def merges_by_rank(ranks: dict[str, int]) -> list[tuple[str, str]]:
                 found.append((rank, ranks[left], ranks[right], (left, right)))
     found.sort()
     return [entry[-1] for entry in found]
+
+
+def _require_free_ids(special_ids: Mapping[str, int], vocab: Mapping[str, int]) -> None:
+    owners = dict.fromkeys(vocab.values(), "a rank")
+    for token, token_id in special_ids.items():
+        if token_id in owners:
+            raise ValueError(f"{token!r} has the id {token_id}, as has {owners[token_id]}. Each id can name one token.")
+        owners[token_id] = repr(token)
 
 
 def _read_vocab(lines: list[str]) -> dict[str, int]:

@@ -11,6 +11,12 @@ from tokcore.errors import FormatError
 
 T = TypeVar("T")
 
+# transformers' classes whose pipeline is GPT-2's or RoBERTa's, and the generic ones, which say nothing.
+_GPT2_CLASSES = re.compile(
+    r"(GPT2|CodeGen|Roberta|Bart|Longformer|LED|Mvp|PreTrained)Tokenizer(Fast)?|TokenizersBackend"
+)
+_LARGE_VOCABULARY = 30_000  # Text that yields so many tokens also has numbers.
+
 
 class _Added(msgspec.Struct):
     content: str
@@ -24,6 +30,7 @@ class _Added(msgspec.Struct):
 class _Config(msgspec.Struct):
     """What tokenizer_config.json can say about these pipelines."""
 
+    tokenizer_class: str | None = None
     add_prefix_space: bool | None = None
     do_lower_case: bool | None = None
     strip_accents: bool | None = None
@@ -39,10 +46,9 @@ def read_bpe(folder: Path) -> Tokenizer:
     config = _read_optional(folder / "tokenizer_config.json", _Config) or _Config()
     tokenizer = Tokenizer(models.BPE.from_file(str(folder / "vocab.json"), str(folder / "merges.txt")))
     vocab = tokenizer.get_vocab()
-    characters = {token for token in vocab if len(token) == 1}
-    if characters.difference(pre_tokenizers.ByteLevel.alphabet()) or any(f"{one}</w>" in vocab for one in characters):
+    if cause := _why_not_gpt2(vocab, config):
         raise FormatError(
-            f"{folder / 'vocab.json'} is not byte-level as GPT-2's is, and does not say how to split text. "
+            f"{folder / 'vocab.json'} {cause}, and does not say how to split text. "
             "Load its tokenizer.json, or build the pipeline around models.BPE.from_file."
         )
     prefix_space = bool(config.add_prefix_space)
@@ -59,6 +65,20 @@ def read_bpe(folder: Path) -> Tokenizer:
         special = list(filter(re.compile(r"<[|/]?[A-Za-z]\w*\|?>").fullmatch, vocab))
     tokenizer.add_special_tokens([AddedToken(token, lstrip=token == "<mask>", special=True) for token in special])
     return _with_added_tokens(tokenizer, folder, config)
+
+
+def _why_not_gpt2(vocab: dict[str, int], config: _Config) -> str:
+    """Return what shows that a vocabulary was made with another pipeline than GPT-2's, if anything does."""
+    characters = {token for token in vocab if len(token) == 1}
+    if characters.difference(pre_tokenizers.ByteLevel.alphabet()) or any(f"{one}</w>" in vocab for one in characters):
+        return "is not byte-level as GPT-2's is"
+    if config.tokenizer_class and not _GPT2_CLASSES.fullmatch(config.tokenizer_class):
+        return f"belongs to a {config.tokenizer_class}, whose pipeline is not GPT-2's"
+    if joined := next(filter(re.compile(r"[.(_'][a-z]{3,}").fullmatch, vocab), None):
+        return f"has the token {joined!r}, which GPT-2's pattern would split"
+    if len(vocab) > _LARGE_VOCABULARY and not any(map(re.compile(r"Ġ[0-9]").match, vocab)):
+        return "never joins a space to a digit as GPT-2's pattern does"
+    return ""
 
 
 def read_wordpiece(path: Path) -> Tokenizer:
