@@ -1,7 +1,10 @@
 """The order of the report, and its filters."""
 
 import json
+import os
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -84,3 +87,17 @@ def test_the_entry_of_many_cases_names_the_largest():
     assert entry == "    +20.0% worse   5 cases together  (code or machine)"
     assert [line.split()[:2] for line in named] == [["+40.0%", "b"], ["+30.0%", "e"], ["+20.0%", "c"]]
     assert len(report.text(found, 2, {}).splitlines()[5:]) == 5
+
+
+def test_a_suite_that_did_not_move_is_not_called_better(printed):
+    assert "+0.0% same " in printed("--bench", "undone").splitlines()[-1]
+
+
+def test_a_reader_that_leaves_costs_neither_the_file_nor_the_status(results, tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "tokwatch", "steps", "--results", results, "--json", tmp_path / "steps.json"]
+    ended = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True, check=False)
+    os.close(writer)
+    assert (ended.returncode, ended.stderr) == (0, "")
+    assert len(json.loads((tmp_path / "steps.json").read_text())["steps"]) == 5

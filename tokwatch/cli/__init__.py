@@ -3,9 +3,12 @@
 import argparse
 import importlib
 import io
+import os
 import signal
+import stat
 import sys
 from collections.abc import Sequence
+from typing import Any, TextIO
 
 from tokwatch.errors import show
 
@@ -26,8 +29,28 @@ COULD_NOT_JUDGE = 2
 INTERRUPTED = 128 + signal.SIGINT
 
 
+class _Pipe(io.FileIO):
+    """Drops what nobody reads any more, so that `| head` costs neither a report file nor the exit status."""
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return len(data)
+
+
+def _outliving_its_reader(stream: TextIO) -> TextIO:
+    is_original = isinstance(stream, io.TextIOWrapper) and stream in (sys.__stdout__, sys.__stderr__)
+    if not (is_original and stat.S_ISFIFO(os.fstat(stream.fileno()).st_mode)):
+        return stream
+    stream.flush()
+    pipe = io.BufferedWriter(_Pipe(stream.fileno(), "w", closefd=False))
+    return io.TextIOWrapper(pipe, stream.encoding, stream.errors, line_buffering=True)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one sub-command and return its exit status. Status 1 is kept for regressions, so no error gives it."""
+    sys.stdout, sys.stderr = map(_outliving_its_reader, (sys.stdout, sys.stderr))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A terminal without arrows must not cost the verdict.
     arguments = list(sys.argv[1:] if argv is None else argv)

@@ -159,7 +159,8 @@ def suite_text(trends: list[Trend]) -> str:
 
 
 def _signed(size: str, worse: bool) -> str:
-    return f"  {size:>8} {'worse ' if worse else 'better'}"
+    word = "same" if size == percent(1) else "worse" if worse else "better"
+    return f"  {size:>8} {word:6}"
 
 
 def _on(found: Step | Trend, with_branch: bool) -> str:
