@@ -9,9 +9,10 @@ from playwright.sync_api import expect
 
 from tests.dashboard.nights import COMMIT_URL, Story, short
 from tests.dashboard.reading import case_row, downloaded, feed_of, row, show
-from tests.history.samples import sha, write_asv
+from tests.history import samples
+from tests.history.samples import compared, sha, write_asv
 from tokwatch.dashboard import build_dashboard
-from tokwatch.records import Estimate, Outcome, Verdict
+from tokwatch.records import Accept, Estimate, Outcome, Verdict
 
 
 def test_says_what_regressed_by_how_much_and_since_when_without_plotly(visit, eventful):
@@ -85,9 +86,10 @@ def test_a_case_that_was_already_broken_fails_nothing_and_remarks_are_shown(visi
     first, deleted, *others, broken = run.cases
     remarked = replace(first, comparison=replace(first.comparison, cause="each commit ran its own version"))
     cases = (remarked, replace(deleted, value=None, samples=()), *others, replace(broken, set_aside=True))
-    page = visit(build([replace(run, outcome=Outcome.PASS, cause="", cases=cases)]))
+    accept = Accept(broken.name, sha(1), 1.0, "Its data is gone", broken=True)
+    page = visit(build([replace(run, outcome=Outcome.PASS, cause="", cases=cases, accepts=(accept,))]))
     expect(page.locator(".summary")).to_have_text("No regression in 10 cases, 1 already broken")
-    changes = ["Already broken.*KeyError", "Unchanged.*each commit ran its own version"]
+    changes = ["Already broken.*accepted as broken.*KeyError", "Unchanged.*each commit ran its own version"]
     expect(page.locator("#changes li")).to_have_text(list(map(re.compile, changes)))
     expect(page.locator("#changes .command")).to_have_count(0)
     expect(row(show(page, "#/compare"), deleted.name)).to_contain_text(re.compile(r"––.?0\.\d%"))
@@ -150,3 +152,21 @@ def test_the_verdict_shows_without_javascript(browser, eventful):
         page = context.new_page()
         page.goto(eventful.as_uri())
         assert page.locator("h1").inner_text() == "Regressed"
+
+
+def test_a_regression_on_top_of_an_accept_does_not_read_as_accepted(visit, build):
+    story = Story(2, seconds={"a/b": 0.04}, changes={(1, "a/b"): 1.2, (2, "a/b"): 1.1})
+    first, run = story.runs()
+    accept = Accept("a/b", sha(1), 1.2, "Worth it")
+    case = replace(run.cases[0], accepted=True, reference=compared(1, 1.1))
+    page = visit(build([first, replace(run, cases=(case,), accepts=(accept,))]))
+    expect(page.locator("#changes li")).to_contain_text(f"on top of +20.0% accepted at {sha(1)[:8]}: Worth it")
+
+
+def test_a_failure_keeps_a_cases_direction_and_a_broken_module_is_no_case(visit, build):
+    rate = samples.case(5.0, 0, name="a/rate", unit="items/s", higher_is_better=True)
+    broken = samples.case(None, name="a/rate", unit="items/s", failure="KeyError", verdict=Verdict.BROKEN)
+    module = samples.case(None, name="b", benchmark="", failure="ImportError", verdict=Verdict.BROKEN)
+    page = visit(build([samples.night(1, rate, base=0), samples.night(2, broken, module, base=1)]))
+    expect(page.locator("#changes li")).to_contain_text(["KeyError", "ImportError"])
+    assert page.evaluate("SITE.newest.cases.map((item) => [item.name, item.higher_is_better])") == [["a/rate", True]]

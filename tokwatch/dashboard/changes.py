@@ -37,7 +37,7 @@ class Change:
     cause: str = ""
     origin: Origin | None = None
     reference: Commit | None = None  # Where that, and not the base, decided.
-    fate: str = ""  # Why it no longer counts, such as an accept.
+    fate: str = ""  # Why a step no longer stands, or what a finding's accept covers.
     fails: bool = False  # It is why its run did not pass.
     blame: str = ""  # A step's cause.
     matched: bool = False  # Its two levels are of runs on similar runners.
@@ -66,7 +66,7 @@ def change_of_finding(finding: Finding, run: Run, commits: Commits) -> Change:
         cause=finding.cause,
         origin=origin,
         reference=finding.base if finding.by_reference else None,
-        fate=f"accepted: {finding.accept.reason}" if finding.accept else "",
+        fate=finding.accepted,
         fails=finding.fails,
     )
 

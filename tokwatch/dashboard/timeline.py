@@ -13,7 +13,7 @@ LEAST_FOR_NOISE = 6  # Among fewer results, one real change passes for the typic
 LEVELS = ["level", "level_low", "level_high"]
 NUMBERS = ["order", "value", "low", "high", "input_bytes", "paired", *LEVELS]
 TEXTS = ["run", "verdict", "failure", "change", "accepted"]
-TRAITS = ["name", "group", "unit", "higher_is_better", "input_bytes", "commit", "order", "value", "failure", "noise"]
+TRAITS = ["name", "group", "unit", "input_bytes", "commit", "order", "value", "failure", "noise"]
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,10 @@ def timeline_of(history: History, machine: str) -> Timeline:
     newest = table[~numbers.duplicated(keep="last")].reset_index(drop=True)
     cases = newest[TRAITS].join(_references(table, numbers, rows, commits))
     cases["group"] = cases["group"].astype("str").where(cases["group"].astype("str") != cases["name"].astype("str"), "")
+    # A case that failed had no chance to say which way is better.
+    valued = table["value"].notna()
+    directions = table.loc[valued, "higher_is_better"].groupby(numbers[valued]).last()
+    cases["higher_is_better"] = directions.reindex(cases.index, fill_value=False)
     cases["noise"] = cases["noise"].where(rows["level"].groupby(case).count() >= LEAST_FOR_NOISE)
     cases["paired"] = rows["paired"].groupby(case).any()
     cases["failed_before"] = (rows["failure"] != "").groupby(case).shift(fill_value=False).groupby(case).last()

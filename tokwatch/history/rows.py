@@ -69,9 +69,9 @@ class Rows:
         self._conditions: dict[Conditions, int] = {}
 
     def add(self, run: Run, run_id: str) -> None:
-        """Add a run. Its skipped cases get no row."""
+        """Add a run. Its skipped cases get no row, nor does a broken module that stands in for unknown ones."""
         number = self._run_number(run, run_id)
-        cases = [case for case in run.cases if not is_skipped(case) and run.kind != "peers"]
+        cases = [case for case in run.cases if not (is_skipped(case) or _is_module(case)) and run.kind != "peers"]
         intervals = [_interval(case.samples, case.asv) if case.value is not None else (NAN, NAN) for case in cases]
         self._samples += [case.samples for case in cases]
         self._extend(
@@ -172,21 +172,33 @@ class Rows:
         return self._trait_numbers[key]
 
     def _detail_number(self, run: Run, case: Case) -> int:
-        pair = _pair(case, case.comparison, run.head.hash)
+        comparison = _nearest_comparison(case, run.head.hash)
+        pair = _pair(case, comparison, run.head.hash)
         against = case.reference or case.comparison
         detail = (
             case.failure,
             case.verdict.value if case.verdict else "",
-            case.comparison.verdict.value if case.comparison else "",
+            comparison.verdict.value if comparison else "",
             case.reference.verdict.value if case.reference else "",
             case.next_reference or (against.base if against and run.kind == "nightly" else ""),
             case.culprit or "",
             case.suspects,
-            case.comparison.base_value if case.comparison and pair is not NO_PAIR else None,
+            comparison.base_value if comparison and pair is not NO_PAIR else None,
             *pair,
             *_pair(case, case.reference, run.head.hash),
         )
         return self._details.setdefault(detail, len(self._details))
+
+
+def _is_module(case: Case) -> bool:
+    return case.value is None and not case.benchmark
+
+
+def _nearest_comparison(case: Case, head: str) -> Comparison | None:
+    """Where a case could not be timed at the base, as when it was broken there, its reference takes that place."""
+    own, reference = case.comparison, case.reference
+    is_untimed = own and own.base != head and not own.estimate
+    return reference if is_untimed and reference and reference.estimate and reference.base != head else own
 
 
 def _pair(case: Case, comparison: Comparison | None, head: str) -> tuple[str, float, float, float, float]:

@@ -16,6 +16,7 @@ TABLE_COLUMNS = [
     *("base", "base_value", "ratio", "ratio_low", "ratio_high", "reference", "verdict", "pair_verdict", "culprit"),
     *("level", "level_low", "level_high", "paired", "change", "accepted", "noise", "kind", "suspects", "before"),
     *("reference_base", "reference_before", "reference_ratio", "reference_low", "reference_high", "reference_verdict"),
+    "accepted_commit",
 ]
 PLACE = ["machine", "name", "commit"]
 
@@ -79,7 +80,9 @@ def _joined(results: Results, runs: pd.DataFrame, positions: Positions) -> pd.Da
     shared = {
         "run": runs[["machine", "commit", "order", "run", "kind", "setup"]],
         "trait": results.traits.drop(columns="asv_name"),
-        "detail": results.details.assign(paired=results.details["base"] != "", change="", accepted=""),
+        "detail": results.details.assign(
+            paired=results.details["base"] != "", change="", accepted="", accepted_commit=""
+        ),
     }
     columns: dict[str, pd.Series[Any]] = {}
     for key, source in shared.items():
@@ -113,6 +116,10 @@ def _mark_accepts(
     rows_of = table.groupby("name").indices if first_seen else {}
     orders = commits.loc[commits["main"], "order"]
     for accept, head in reversed(first_seen.items()):
-        rows = table[["series", "order"]].iloc[rows_of.get(accept.case, [])]
-        reached = rows[rows["order"] >= orders.get(accept.commit, head)]
-        table.loc[reached.drop_duplicates("series").index, "accepted"] = accept.reason
+        # One that was written by hand may give only the start of the hash.
+        commit = next(iter(orders.index[orders.index.str.startswith(accept.commit)]), accept.commit)
+        rows = table[["series", "order", "failure"]].iloc[rows_of.get(accept.case, [])]
+        reached = rows[rows["order"] >= orders.get(commit, head)].drop_duplicates("series")
+        # The accept of a broken case says nothing about a machine on which it runs.
+        marked = reached[reached["failure"] != ""] if accept.broken else reached
+        table.loc[marked.index, ["accepted", "accepted_commit"]] = accept.reason, commit

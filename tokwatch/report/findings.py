@@ -51,6 +51,15 @@ class Finding:
         """The two values as text."""
         return amount(self.before, self.after, self.unit, self.input_bytes)
 
+    @property
+    def accepted(self) -> str:
+        """What its accept covers, which is never the change that it shows. Empty without one."""
+        if (accept := self.accept) is None:
+            return ""
+        size = "what was" if accept.ratio == 1 else percent(accept.ratio)  # 1 gives no size.
+        what = "accepted as broken" if accept.broken else f"on top of {size} accepted"
+        return f"{what} at {accept.commit[:8]}: {accept.reason}"
+
 
 def word_for(verdict: Verdict | None, set_aside: bool) -> str:
     """Return a verdict as it is shown."""

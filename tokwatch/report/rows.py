@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from tokwatch.records import Commit, Estimate, Outcome, Run, Verdict
 from tokwatch.report.findings import ALREADY_BROKEN, Finding, change, findings, mb_per_s
-from tokwatch.report.text import counted, percent
+from tokwatch.report.text import counted
 
 
 def speed_change(speed: float, estimate: Estimate) -> tuple[float, float, float]:
@@ -27,7 +27,8 @@ def headline(run: Run) -> tuple[str, str]:
         return "FAIL", ", ".join([*parts, *beside])
     if run.outcome is Outcome.PASS:
         others = [f"{counts[verdict]} {verdict}" for verdict in (Verdict.IMPROVED, Verdict.NEW) if counts[verdict]]
-        others += [f"{len(run.accepts)} accepted"] * bool(run.accepts)
+        accepted = sum(not accept.broken for accept in run.accepts)  # The others are counted as already broken.
+        others += [f"{accepted} accepted"] * bool(accepted)
         return "PASS", ", ".join([f"no regression in {total}", *others, *beside])
     return "COULD NOT JUDGE", run.cause
 
@@ -73,9 +74,8 @@ def cells(finding: Finding) -> tuple[str, str, str, str, str]:
 
 
 def _basis(finding: Finding) -> str:
-    if accept := finding.accept:
-        what = "accepted as broken" if accept.broken else f"on top of {percent(accept.ratio)} accepted"
-        return f"{what} at {accept.commit[:8]}: {accept.reason}"
+    if finding.accept:
+        return finding.accepted
     return f"against its reference {finding.base.hash[:8]}" if finding.by_reference and finding.base else ""
 
 

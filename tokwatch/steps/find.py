@@ -12,7 +12,7 @@ from tokwatch.history import History
 from tokwatch.records import Verdict
 from tokwatch.steps.paired import paired_steps
 from tokwatch.steps.plain import plain_steps
-from tokwatch.steps.step import Step, is_undone
+from tokwatch.steps.step import Step, is_fixed
 
 # A case may fail or be left out for this many commits before it counts as discontinued.
 RECENT_COMMITS = 20
@@ -33,7 +33,7 @@ def find_steps(history: History) -> list[Step]:
             step = own[index]
             if line.starts_from(step, rules[name]["first"]):
                 accepted = _reason(step, accepts.get((machine, name), []), order)
-                standing = step.standing and not (accepted or is_gone or _is_fixed(step, own[index + 1 :]))
+                standing = step.standing and not (accepted or is_gone or is_fixed(step, own[index + 1 :]))
                 step = replace(step, accepted=accepted, standing=standing, discontinued=is_gone)
                 steps.append(replace(step, **line.account(step)))
     return sorted(steps, key=lambda step: (step.machine, order[step.commit], step.name))
@@ -91,18 +91,11 @@ def _discontinued(table: pd.DataFrame) -> set[tuple[str, str]]:
     return found
 
 
-def _is_fixed(step: Step, later_steps: Sequence[Step]) -> bool:
-    level = step.after
-    for later in later_steps:
-        if later.by_code:
-            level = level * later.ratio if math.isfinite(step.magnitude + later.magnitude) else later.after
-            if is_undone(step.before, step.after, level):
-                return True
-    return False
-
-
 def _accepts(table: pd.DataFrame) -> dict[tuple[str, str], list[Any]]:
-    rows = table.loc[table["accepted"] != "", ["machine", "name", "order", "base", "reference_verdict", "accepted"]]
+    rows = table[table["accepted"] != ""]
+    # At the accepted commit itself, a regression against the reference is the very thing that was accepted.
+    on_top = (rows["reference_verdict"] == Verdict.REGRESSED) & (rows["commit"] != rows["accepted_commit"])
+    rows = rows.assign(last=rows["order"] - on_top)[["machine", "name", "order", "base", "last", "accepted"]]
     found: dict[tuple[str, str], list[Any]] = {}
     for machine, name, *rest in rows.itertuples(index=False):
         found.setdefault((machine, name), []).append(rest)
@@ -111,8 +104,7 @@ def _accepts(table: pd.DataFrame) -> dict[tuple[str, str], list[Any]]:
 
 def _reason(step: Step, accepts: list[Any], orders: dict[str, int]) -> str:
     """An accept covers what had happened since the baseline, but not what a run found on top of it."""
-    for order, base, verdict_on_top, reason in accepts:
-        last = order - (verdict_on_top == Verdict.REGRESSED)
+    for order, base, last, reason in accepts:
         if step.worse and orders.get(base, order - 1) < orders[step.commit] <= last:
             return str(reason)
     return ""

@@ -6,6 +6,7 @@ news only as far as the steps that are already known within its range do not acc
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ from tokwatch.history.summaries import ratio_between
 from tokwatch.history.tables import PLACE
 from tokwatch.judge import DEFAULT_THRESHOLDS
 from tokwatch.records import Verdict
-from tokwatch.steps.step import Step
+from tokwatch.steps.step import Step, is_fixed
 
 MIN_SIZE = math.log1p(DEFAULT_THRESHOLDS["cpu"])
 CHANGED = (Verdict.REGRESSED, Verdict.IMPROVED)
@@ -72,6 +73,7 @@ class _Series:
     def __init__(self, orders: Orders, culprits: list[tuple[str, str]]) -> None:
         self._orders, self._culprits = orders, culprits
         self._steps: list[Step] = []
+        self._last_parts: dict[Step, Step] = {}  # Of each slow decay, what came after its night's base.
 
     def search(self, rows: Iterator[Row]) -> list[Step]:
         last = None
@@ -83,23 +85,33 @@ class _Series:
             if known := self._since(by_base.base):
                 self._add_remainder(row, by_base, known, last)
             elif by_base.verdict in CHANGED:
-                self._add(row, by_base, row.suspects)
+                self._add(row, by_base, row.suspects, by_base.base if by_base.base == by_reference.base else "")
             # A slow decay shows against the reference alone.
             decayed = by_reference.base and by_reference.verdict == Verdict.REGRESSED
-            if decayed and not any(step.worse for step in self._since(by_reference.base)):
-                self._add(row, by_reference, row.suspects, reference=by_reference.base)
+            if decayed and not _any_stands(self._since(by_reference.base)):
+                self._add_decay(row, by_base, by_reference)
             last = row
         return self._steps
 
     def _since(self, base: str) -> list[Step]:
         """Return the steps that may lie after a commit. A culprit on a merged branch takes effect with the merge."""
         order = self._orders.get(base, -1)
+        parts = {step: part for step, part in self._last_parts.items() if part.previous == base}
         return [
-            step for step in self._steps if self._orders[step.blamed if self._is_placed(step) else step.commit] > order
+            parts.get(step, step)
+            for step in self._steps
+            if self._orders[step.blamed if self._is_placed(step) else step.commit] > order
         ]
 
     def _is_placed(self, step: Step) -> bool:
         return bool(step.culprit) and self._orders[step.culprit] > self._orders.get(step.previous, -1)
+
+    def _add_decay(self, row: Row, by_base: Link, by_reference: Link) -> None:
+        """Later nights have the same base, so their comparisons hold only the last part of the decay."""
+        ratio, low, high = (1, 1, 1) if self._since(by_base.base) else (by_base.ratio, by_base.low, by_base.high)
+        self._add(row, by_reference, row.suspects, reference=by_reference.base)
+        step = self._steps[-1]
+        self._last_parts[step] = replace(step, previous=by_base.base, ratio=ratio, low=low, high=high)
 
     def _add_remainder(self, row: Row, link: Link, known: list[Step], last: Row) -> None:
         order = self._orders.get(link.base, -1)
@@ -154,6 +166,10 @@ class _Series:
             if culprit not in blamed and after_base and self._orders[culprit] <= order:
                 return culprit
         return ""
+
+
+def _any_stands(steps: list[Step]) -> bool:
+    return any(step.worse and not is_fixed(step, steps[index + 1 :]) for index, step in enumerate(steps))
 
 
 def _without(link: Link, steps: list[Step]) -> Link:

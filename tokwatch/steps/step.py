@@ -1,6 +1,7 @@
 """The one account of a step, which the terminal, JSON, page and feed all show."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
@@ -71,6 +72,17 @@ class Step:
     def magnitude(self) -> float:
         """The size to rank by: the same for a doubling and a halving, and infinite where there is no ratio."""
         return size_of(self.ratio)
+
+
+def is_fixed(step: Step, later_steps: Sequence[Step]) -> bool:
+    """Tell whether a case's later steps have undone one."""
+    level = step.after
+    for later in later_steps:
+        if later.by_code:
+            level = level * later.ratio if math.isfinite(step.magnitude + later.magnitude) else later.after
+            if is_undone(step.before, step.after, level):
+                return True
+    return False
 
 
 def is_undone(before: float, after: float, now: float) -> bool:
