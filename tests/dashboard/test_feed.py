@@ -14,7 +14,8 @@ from playwright.sync_api import expect
 
 from tests.dashboard.nights import Story
 from tests.dashboard.reading import feed_of, row, show
-from tests.history.samples import sha, write_asv, write_benchmarks
+from tests.history.samples import case, day, night, sha, write_asv, write_benchmarks
+from tokwatch import records
 from tokwatch.dashboard import build_dashboard, feed
 from tokwatch.dashboard.feed_keys import REACH, feed_keys, final_rise
 from tokwatch.history import load_history
@@ -101,3 +102,17 @@ def test_djangos_results_announce_no_regression_twice_as_they_arrive(shared_data
     assert sum("c9eb16a" in entry.title for entry in entries) == 1
     for name, orders in announced.items():
         assert all(later - earlier > REACH for earlier, later in pairwise(sorted(orders))), name
+
+
+@pytest.mark.parametrize("kind", ["nightly", "gate"])
+def test_a_backfill_within_a_regressions_range_keeps_its_key(tmp_path, kind):
+    def keys():
+        history = load_history(tmp_path)
+        return {step.commit: key for step, key in feed_keys(history, find_steps(history)).items()}
+
+    records.write(night(3, case(1.2, 0, 1.2), base=0, kind=kind), tmp_path)
+    assert keys() == {sha(3): sha(3)}
+    for number in range(1, 3 if kind == "nightly" else 4):
+        measured = case(1.2, number - 1, 1.2 if number == 2 else 1)
+        records.write(night(number, measured, base=number - 1, kind="backfill", started=day(9 + number)), tmp_path)
+    assert keys() == {sha(2): sha(3)}

@@ -124,3 +124,9 @@ def test_a_branch_that_is_not_there_is_named(tmp_path):
     history = load_history(repo.results)
     assert (history.branch, len(history.table)) == ("main", 1)
     assert "lists the branch 'trunk'" in str(*history.skipped)
+
+
+@pytest.mark.parametrize(("number", "selection", "stands"), [(5, "^other", 4), (5, "", 5), (7, "^other", 7)])
+def test_a_night_of_some_cases_does_not_clear_a_recent_night_of_all(regressed, number, selection, stands):
+    history = regressed(night(number, case(1.0, base=1, name="other"), base=1, selection=selection))
+    assert latest(history)[1] == sha(stands)

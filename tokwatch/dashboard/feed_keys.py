@@ -1,16 +1,22 @@
 """The commit by which the feed knows a regression, which must stay the same as results arrive.
 
 Without pairs, a step's commit is an estimate that each new result may move. The steepest rise near it depends on a
-few raw values alone, so it is final once those have arrived. No state is kept between builds.
+few raw values alone, so it is final once those have arrived. With pairs, a backfill may move a step to an earlier
+commit, so it is known by the run that first showed it. No state is kept between builds.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from tokwatch.history import History
+from tokwatch.history.main_line import REPEAT
+from tokwatch.records import Verdict
 from tokwatch.steps import Step
 
 REACH = 3  # Results on either side: of a step, among which its key is; and of a rise, which measure it.
@@ -30,7 +36,7 @@ def feed_keys(history: History, steps: Sequence[Step]) -> dict[Step, str]:
     commits, rows_of = list(order_of), table.groupby(["machine", "name"], observed=True).indices
     values, orders = table["value"].to_numpy(), table["order"].to_numpy()
     worse = [step for step in steps if step.worse and step.by_code]
-    keys = {step: step.commit for step in worse if step.paired}
+    keys = dict(_first_shown(history, [step for step in worse if step.paired], order_of))
     taken, waiting = set(), set()
     for step in sorted((step for step in worse if not step.paired), key=lambda step: -step.magnitude):
         rows = np.asarray(rows_of[step.machine, step.name])
@@ -47,6 +53,23 @@ def feed_keys(history: History, steps: Sequence[Step]) -> dict[Step, str]:
         keys[step] = next((commit for commit in near if (step.machine, commit) in taken), near[0])
         taken.add((step.machine, keys[step]))
     return keys
+
+
+def _first_shown(history: History, steps: Sequence[Step], order_of: Mapping[Any, int]) -> Iterator[tuple[Step, str]]:
+    """Yield each paired step with the head of the first run that found a regression in a range that holds it."""
+    tables = (history.table, history.others[history.others["reason"] == REPEAT])
+    rows = pd.concat(table[table["verdict"] == Verdict.REGRESSED] for table in tables).sort_values("measured_at")
+    rows["start"] = rows["base"].where(rows["pair_verdict"] == Verdict.REGRESSED, rows["reference_base"])
+    ranges = defaultdict(list)
+    for machine, name, *rest in rows[["machine", "name", "measured_at", "start", "commit"]].itertuples(index=False):
+        ranges[machine, name].append(rest)
+    for step in steps:
+        heads = (
+            head
+            for at, start, head in ranges[step.machine, step.name]
+            if at < step.measured_at and order_of.get(start, math.inf) < order_of[step.commit] <= order_of[head]
+        )
+        yield step, next(heads, step.commit)
 
 
 def final_rise(values: NDArray[np.float64], at: int) -> Rise | None:

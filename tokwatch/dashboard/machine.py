@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -15,14 +15,12 @@ from tokwatch.dashboard.site import Site
 from tokwatch.dashboard.status import status_without_run
 from tokwatch.dashboard.timeline import Timeline, timeline_of
 from tokwatch.history import History
-from tokwatch.history.main_line import JUDGED_KINDS
+from tokwatch.history.main_line import JUDGED_KINDS, STALE_AFTER
 from tokwatch.records import Run
 from tokwatch.report.findings import word_for
 from tokwatch.steps import Step
 from tokwatch.steps.report import events
 
-# One late night is a queue. After two, the nightly job has stopped.
-STALE_AFTER = timedelta(hours=48)
 TREND_RESULTS = 60
 RECENT_RUNS = 30
 

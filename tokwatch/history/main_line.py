@@ -1,6 +1,7 @@
 """Decide which runs and results make up a branch's history. The rest are kept, each with the reason."""
 
 from collections.abc import Collection
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,8 @@ SIDE_BRANCH, OLD_COMMIT, REPEAT = "side branch", "old commit", "repeat"
 JUDGED_KINDS = ("gate", "nightly")
 # Whose comparison or failure counts first at one commit. Anyone may repeat a gate, against any base.
 PRECEDENCE = {"nightly": 2, "backfill": 2, "gate": 1}
+# One late night is a queue. After two, the nightly job has stopped.
+STALE_AFTER = timedelta(hours=48)
 
 
 def on_branch(source: Source, branch: str, line: Collection[str], runs: pd.DataFrame, commits: pd.Index) -> Flags:
@@ -79,14 +82,18 @@ def latest_run(runs: pd.DataFrame, commits: pd.DataFrame) -> str | None:
     """Return the one among a machine's runs whose verdict stands.
 
     A gate looks at one change, so its pass does not clear what a night found, nor what a gate found at that commit.
+    Nor does the pass of a night with `--bench` clear what a recent night found in other cases.
     """
     judged = runs[runs["kind"].isin(JUDGED_KINDS) & (runs["outcome"] != "") & (runs["reason"] == "")]
     judged = judged.assign(order=commits["order"].reindex(judged["head"]).to_numpy())
     judged = judged.sort_values("started_at", kind="stable")
-    night, gates = judged[judged["kind"] == "nightly"].tail(1), judged[judged["kind"] == "gate"]
+    nights, gates = judged[judged["kind"] == "nightly"], judged[judged["kind"] == "gate"]
+    night, nights = nights.tail(1), nights.drop_duplicates("selection", keep="last")
+    whole = nights.loc[nights["selection"] == "", "started_at"]
+    nights = nights[nights["started_at"] >= max([*whole, nights["started_at"].max() - STALE_AFTER])]
     gates = gates[gates["order"] >= max(judged["order"].tail(1).tolist() + night["order"].tolist(), default=0)]
     failed = gates[gates["outcome"] == Outcome.FAIL]
-    for choice in (failed, night[night["outcome"] != Outcome.PASS], gates, night):
+    for choice in (failed, nights[nights["outcome"] != Outcome.PASS], gates, night):
         if len(choice):
             return str(choice.index[-1])
     return None
