@@ -14,7 +14,7 @@ run: inputs
 	verdict=$$?; $(BIN)/python -m tokwatch dashboard && exit $$verdict
 
 test: lint setup inputs
-	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m pytest --numprocesses auto --dist loadfile $(PYTEST_FLAGS)
+	PATH="$(CURDIR)/$(BIN):$$PATH" OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --dist loadfile $(PYTEST_FLAGS)
 
 # The whole comparison with tokenizers 0.23.3, of which `make test` runs a quick part.
 parity: setup inputs

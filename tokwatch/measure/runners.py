@@ -130,8 +130,9 @@ class Runner:
         if cache := self.cache(spec, deadline):
             cache.restore()
         flags = ["--preimport"] * (self.side.project.config["launch_method"] == "forkserver")
+        if entry["type"] in ("time", "track"):
+            flags.append("--lean")
         if entry["type"] == "time":
-            flags.append("--timing")
             self.side.drop_binaries_from_memory()
         cwd = cache.folder if cache else self._fresh_folder()
         with self._start(cwd, hash_seed, self._timeout_s(entry), deadline, *flags) as worker:
