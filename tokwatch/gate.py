@@ -57,6 +57,7 @@ def run_gate(lab: Lab, request: Request) -> Run:
         new_run(lab.project, request.kind, request.head, request.base), selection=request.bench, notes=request.notes
     )
     try:
+        run = replace(run, edited=request.kind == "gate" and lab.suites.is_edited)
         run = _judged(lab, request, run)
     except (TokwatchError, OSError) as error:
         run = replace(run, cause=str(error))

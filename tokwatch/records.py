@@ -176,6 +176,7 @@ class Run(Value, frozen=True):
     elapsed_s: float = 0.0
     selection: str = ""  # The --bench pattern. Empty for all cases.
     side_branch: bool = False  # The main branch did not hold head when the run began.
+    edited: bool = False  # A gate that ran benchmarks with edits that were not committed.
     afresh: bool = False  # A night that set the earlier baseline and references aside.
     project: str = ""
     project_url: str = ""

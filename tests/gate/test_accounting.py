@@ -282,5 +282,5 @@ def test_a_large_difference_between_builds_of_the_same_sources_is_no_pass(toy):
     base, head = toy.commit(), toy.commit()
     toy.write("benchmarks/suite.py", f"import os\ndef track_cost(): return 1 + (os.environ['ASV_COMMIT'] == {head!r})")
     result = toy.run("gate", base, head)
-    assert (result.status, result.verdicts["suite.track_cost"]) == (2, "inconclusive")
+    assert (result.status, result.verdicts["suite.track_cost"], toy.records[0].edited) == (2, "inconclusive", True)
     assert "both builds have the same `sources`" in result.out

@@ -42,6 +42,7 @@ def latest(history):
         (gate(4, base=3), "repeat"),
         (gate(1, base=0), "old commit"),
         (gate(5, base=4, side_branch=True), "side branch"),
+        (gate(5, base=4, edited=True), "uncommitted edits"),
         (night(1, case(7.0, base=0), base=0, started=day(9)), "old commit"),
         (night(5, case(7.0, base=1), base=1, side_branch=True), "side branch"),
     ],

@@ -11,7 +11,7 @@ from tokwatch.history.project import Source
 from tokwatch.history.series import Flags
 from tokwatch.records import Outcome, Verdict
 
-SIDE_BRANCH, OLD_COMMIT, REPEAT = "side branch", "old commit", "repeat"
+SIDE_BRANCH, EDITED, OLD_COMMIT, REPEAT = "side branch", "uncommitted edits", "old commit", "repeat"
 JUDGED_KINDS = ("gate", "nightly")
 # Whose comparison or failure counts first at one commit. Anyone may repeat a gate, against any base.
 PRECEDENCE = {"nightly": 2, "backfill": 2, "gate": 1}
@@ -42,7 +42,7 @@ def reasons(runs: pd.DataFrame, commits: pd.DataFrame) -> "pd.Series[str]":
     is_gate = runs["kind"] == "gate"
     aside = head["main"].eq(False) | (is_gate & base["main"].eq(False))
     old = is_gate & (base["order"] > head["order"])
-    judged = runs[runs["kind"].isin(JUDGED_KINDS) & ~aside].sort_values("started_at", kind="stable")
+    judged = runs[runs["kind"].isin(JUDGED_KINDS) & ~aside & ~runs["edited"]].sort_values("started_at", kind="stable")
     # A gate on a newer commit does not make a night old.
     for kind, earlier in (("gate", judged), ("nightly", judged[judged["kind"] == "nightly"])):
         places = head.loc[earlier.index, ["order", "date"]]
@@ -51,7 +51,8 @@ def reasons(runs: pd.DataFrame, commits: pd.DataFrame) -> "pd.Series[str]":
         same_date = (places["date"] == newest["date"]) & places["date"].duplicated()
         behind = (places["order"] < newest["order"]) & ((places["date"] < newest["date"]) | same_date)
         old |= (behind & (earlier["kind"] == kind)).reindex(runs.index, fill_value=False)
-    return pd.Series(np.select([aside, old], [SIDE_BRANCH, OLD_COMMIT], ""), index=runs.index, dtype="str")
+    found = np.select([aside, runs["edited"], old], [SIDE_BRANCH, EDITED, OLD_COMMIT], "")
+    return pd.Series(found, index=runs.index, dtype="str")
 
 
 def repeats(runs: pd.DataFrame, in_table: Collection[str]) -> "pd.Series[bool]":

@@ -27,6 +27,7 @@ RUN_TYPES = {
     **dict.fromkeys(("run", "machine", "environment", "kind", "base", "head", "outcome", "cause", "selection"), "str"),
     "started_at": "datetime64[us, UTC]",
     "side_branch": "bool",
+    "edited": "bool",
     "setup": "int32",
 }
 TRAIT_TYPES = {
@@ -156,7 +157,7 @@ class Rows:
         setup = self._number(machine | {"python": environment.python} | environment.packages | environment.build_flags)
         place = (run_id, run.machine.name, environment.name, run.kind, run.base.hash if run.base else "", run.head.hash)
         self._runs.append(
-            (*place, str(run.outcome or ""), run.cause, run.selection, run.started, run.side_branch, setup)
+            (*place, str(run.outcome or ""), run.cause, run.selection, run.started, run.side_branch, run.edited, setup)
         )
         return len(self._runs) - 1
 

@@ -22,7 +22,7 @@ async function runsView({ state }, machine) {
   const list = searchable(runs.toReversed(), textOf, (found) => paged(found, (shown) => h("ul.card.events", shown.map(line))), "Search runs");
   const records = () => list.found().map((run) => [run.at, run.kind, run.base, run.head.hash, run.head.subject, run.outcome, run.summary, run.reason]);
   return [
-    heading("h1", "Runs", "Those on a side branch, at an old commit or repeated are kept here, and change no chart",
+    heading("h1", "Runs", "Those on a side branch, with uncommitted edits, at an old commit or repeated are kept here, and change no chart",
       list.box, csvButton("runs", "started kind base head subject outcome summary off_main_line", records),
     ),
     list.results,
