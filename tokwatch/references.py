@@ -19,10 +19,14 @@ class Reference:
     """A case's reference in one run."""
 
     commit: str
-    accept: Accept | None = None  # The one that put it at this commit.
-    decides_alone: bool = False  # The accepted commit is later than the base.
+    accept: Accept | None = None  # One that is later than the base.
     # Where a rebase, a squash or a merge has put other changes between base and this commit: the ratios accepted.
     accepted_ratios: tuple[float, ...] = ()
+
+    @property
+    def decides_alone(self) -> bool:
+        """Whether the comparison with the base holds an accepted change, and so cannot decide."""
+        return self.accept is not None
 
 
 def names_of(case: Case) -> list[str]:
@@ -39,14 +43,14 @@ def references_of(
     for name, (accept, commit) in accepted_commits(project, accepts, head).items():
         if repo.is_ancestor(commit, base):
             if name in recorded and repo.is_ancestor(recorded[name], commit):
-                references[name] = Reference(commit, accept)
+                references[name] = Reference(commit)
             continue
         ratios: tuple[float, ...] = ()
         if not commit.startswith(accept.commit) or not repo.is_ancestor(base, commit):
             own = [one for one in accepts if one.case == name]
             ratios = tuple(one.ratio for one in own if not accepted_commits(project, [one], base))
         is_improved_on = name in recorded and repo.is_ancestor(commit, recorded[name])
-        references[name] = Reference(recorded[name] if is_improved_on else commit, accept, True, ratios)
+        references[name] = Reference(recorded[name] if is_improved_on else commit, accept, ratios)
     return references
 
 

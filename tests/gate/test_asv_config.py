@@ -94,3 +94,11 @@ def test_conda_does_not_see_the_users_own_packages(tmp_path):
     plugin.write_text(plugin.read_text() + rename)
     toy.configure(**{**BARE, "environment_type": "conda"})
     assert toy.run("gate", toy.commit())["suite.track_it"]["value"] == 1
+
+
+def test_a_worker_still_imports_asv_runners_plugins(tmp_path, monkeypatch):
+    toy = Toy(tmp_path, "import sys\ndef track_it(): return 'asv_bench_toy' in sys.modules")
+    toy.write("plugins/asv_bench_toy.py", "")
+    toy.write("plugins/asv_bench_toy-1.dist-info/METADATA", "Name: asv_bench_toy\nVersion: 1\n")
+    monkeypatch.setenv("ASV_PYTHONPATH", str(toy.root / "plugins"))
+    assert toy.run("gate", toy.commit())["suite.track_it"]["value"] == 1

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from tokwatch.labels import label
+from tokwatch.labels import asv_name, label
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def all_cases(listings: Iterable[Listing]) -> list[CaseSpec]:
         specs = [spec for spec in listing.cases if spec not in known]
         specs = _renamed_where_shared(specs, taken, lambda spec: label(spec.benchmark, spec.params))
         # Labels drop quotes, so the parameters 1 and "1" look alike.
-        named += _renamed_where_shared(specs, taken, lambda spec: f"{spec.benchmark}({', '.join(spec.params)})")
+        named += _renamed_where_shared(specs, taken, lambda spec: asv_name(spec.benchmark, spec.params))
     return named
 
 

@@ -1,4 +1,4 @@
-"""How each commit is built. A commit includes its pins: so each side has its own."""
+"""How each commit is built. A commit includes its pins, so each side has its own."""
 
 import re
 from collections.abc import Collection
